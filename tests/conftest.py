@@ -3,6 +3,8 @@ import pytest
 
 matplotlib.use("agg")
 
+collect_ignore = ["estimators/format_1"]  # its script runs against release 0.1.0 only
+
 
 @pytest.fixture(autouse=True)
 def _home_of_its_own(tmp_path_factory, monkeypatch):

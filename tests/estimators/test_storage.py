@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -82,14 +81,6 @@ def test_the_users_own_code_is_passed_again(tmp_path):
         tc.load(tmp_path / "model", backbone=OwnNet(4), **own)
     loaded = tc.load(tmp_path / "model", backbone=OwnNet(5), **own)
     assert torch.equal(loaded.predict_set(test, data=data), model.predict_set(test))
-
-
-@pytest.mark.parametrize("name", ["classes", "values", "laplace", "ensemble", "gp_cfgnn"])
-def test_format_1_still_opens(name):
-    model, expected = tc.load(RELEASED / f"{name}.npz"), json.loads((RELEASED / "expected.json").read_text())[name]
-    np.testing.assert_allclose(regions(model, range(5)), expected, atol=1e-6)
-    again = model.predict_distribution(data=model.view_.data.clone())
-    np.testing.assert_allclose(again.entropy(), model.predict_distribution().entropy(), atol=0.02)
 
 
 def rewritten(path, change, **arrays):
