@@ -14,14 +14,27 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-compiled: Any = numba.njit(**_OPTIONS)
+
+def _compiler(**options: Any) -> Callable[[Callable], Callable]:
+    """Return a decorator like `numba.njit`, which keeps the machine code on disk if there is a place for it."""
+
+    def compile_lazily(function: Callable) -> Callable:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # numba can write neither beside the source nor in the home folder
+            return numba.njit(**options)(function)
+
+    return compile_lazily
+
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+compiled: Any = _compiler(**_OPTIONS)
 # For sums whose order does not matter, so that they may use vector instructions.
 _LOOSE: dict[str, Any] = {**_OPTIONS, "fastmath": {"reassoc", "contract"}}
-vectorised: Any = numba.njit(**_LOOSE)
+vectorised: Any = _compiler(**_LOOSE)
 # For the parts of an inner loop. They allocate nothing, so their array views need no reference counts.
 _BARE: dict[str, Any] = {**_LOOSE, "_nrt": False}
-inner: Any = numba.njit(**_BARE)
+inner: Any = _compiler(**_BARE)
 
 
 def spans(total: int, size: int) -> list[slice]:
