@@ -9,6 +9,9 @@ from .arguments import parser
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one message and the exit status 1."""
+    # Redirected output on Windows is in a code page, which lacks "≤" and most of the world's names.
+    for output in (sys.stdout, sys.stderr):
+        output.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     options = parser().parse_args(arguments)
     try:
         from . import commands  # only now, so that --help does not wait for torch
