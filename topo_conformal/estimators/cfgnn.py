@@ -83,7 +83,7 @@ class CFGNN(BaseEstimator):
         head = networks.Classes(width) if self.classes_ else networks.Quantiles(job.alpha)
         val = torch.as_tensor(generator(job.seed, "correction").permutation(job.val), device=job.device)
         base = base.to(job.device)
-        y = (job.data.y if self.classes_ else job.data.y.float()).to(job.device)
+        y = (job.data.y.long() if self.classes_ else job.data.y.float()).to(job.device)
 
         stop, learn = val[: len(val) // 3], val[len(val) // 3 :]
         if not self.classes_:  # a classifier has its training nodes by heart, which would teach it to do nothing
