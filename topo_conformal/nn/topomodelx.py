@@ -1,6 +1,7 @@
 """TopoModelX's own hypergraph models behind the `Backbone` interface."""
 
 import sys
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from .backbone import Backbone
-from .graph import scaled
+from .graph import row_means, scaled
 from .sparse import SparseMatrix
 from .step import memberships
 
@@ -70,6 +71,20 @@ def _normalised(data: Data, like: Tensor) -> Tensor:
     return _coo(scaled(b, b.sum(axis=1) ** -0.5, b.sum(axis=0) ** -0.5), like)
 
 
+@dataclass(frozen=True)
+class _HNHNMeans:
+    """HNHN's two weighted means: of members, by degree^β, and of a node's hyperedges, by size^α."""
+
+    alpha: float
+    beta: float
+
+    def __call__(self, data: Data, like: Tensor) -> tuple[Tensor, Tensor]:
+        b = memberships(data)
+        up = row_means(scaled(b.T, columns=b.sum(axis=1) ** self.beta))
+        down = row_means(scaled(b, columns=b.sum(axis=0) ** self.alpha))
+        return _coo(up, like), _coo(down, like)
+
+
 class TopoModelX(Backbone):
     """A TopoModelX model with a linear head.
 
@@ -89,7 +104,6 @@ class TopoModelX(Backbone):
             "hypersage": {"aggr_func_intra": _quadratic_mean, "aggr_func_inter": _quadratic_mean},
         }
         self.name = name
-        self.bound: Tensor | None = None
         self.model = model_class(name)(in_channels, hidden_channels, n_layers=layers, **mends.get(name, {}) | options)
 
     def embed(self, data: Data) -> Tensor:
@@ -100,12 +114,19 @@ class TopoModelX(Backbone):
             return self.model(x, (b.T @ x) / (b.T @ x.new_ones(len(x), 1)), b)[0]
         if self.name == "hypersage":
             return self._hypersage(x, b, getattr(data, "ptr", None))
-        if self.name == "hnhn":  # it keeps the incidence, and normalises it densely whenever it is passed
-            # What it keeps from inside a torch.func transform is unusable afterwards.
-            is_new = b is not self.bound
-            self.bound = None if torch._C._are_functorch_transforms_active() else b
-            return self.model(x, b if is_new else None)[0]
+        if self.name == "hnhn":
+            return self._hnhn(x, b, data)
         return self.model(x, b)[0]
+
+    def _hnhn(self, x: Tensor, b: Tensor, data: Data) -> Tensor:
+        """Hand the layers their matrices, because they would normalise `b` with dense float32 ones on the CPU."""
+        for layer in self.model.layers:
+            if layer.use_normalized_incidence:
+                up, down = self.structure(data, _HNHNMeans(float(layer.alpha), float(layer.beta)))
+            else:
+                up, down = b.T, b
+            layer.incidence_1_transpose, layer.incidence_1 = up, down
+        return self.model(x)[0]
 
     def _hypersage(self, x: Tensor, b: Tensor, starts: Tensor | None) -> Tensor:
         """Run graph by graph, because it divides by the norm of all nodes together, and undo that shrinking."""
