@@ -1,12 +1,26 @@
 """Randomness that is keyed by a seed and a purpose, and leaves the global generators as they were."""
 
 import hashlib
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
 
 import numpy as np
 import torch
+
+_torch_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """A forked process lacks the thread that held the lock, and would wait for it for ever."""
+    global _torch_lock
+    _torch_lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def stream(seed: int, purpose: str) -> int:
@@ -30,9 +44,13 @@ def generator(seed: int, purpose: str) -> np.random.Generator:
 
 @contextmanager
 def seeded_torch(seed: int, purpose: str, device: torch.device | str = "cpu") -> Iterator[None]:
-    """Seed torch inside the block and put its state back afterwards; `nn.Module`s take no generator."""
+    """Seed torch inside the block and put its state back afterwards; `nn.Module`s take no generator.
+
+    All threads share torch's generator, so they take turns at these blocks. A block may hold another, but must not
+    wait for a thread that enters one.
+    """
     gpus = [torch.device(device)] if torch.device(device).type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
+    with _torch_lock, torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(stream(seed, purpose))
         for gpu in gpus:
             with torch.cuda.device(gpu):

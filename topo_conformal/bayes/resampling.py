@@ -21,8 +21,14 @@ from .posterior import Evidence, check_fitted, relative_noise
 
 
 class _Resampled(BaseEstimator):
+    random_state: int
+
     def _outputs(self, data: Data) -> Tensor:
         raise NotImplementedError
+
+    def _network(self, net: nn.Module, data: Data, evidence: Evidence) -> nn.Module:
+        with seeded_torch(self.random_state, "lazy weights", device_of(net)):  # a user's module is run once here
+            return evidence.network(net, data)
 
     def _finish(self, data: Data, evidence: Evidence) -> Self:
         """For values, measure the noise on the validation nodes, or else on the training nodes."""
@@ -63,7 +69,7 @@ class Ensemble(_Resampled):
         """Train the other members on `train`, stopping early on `val`."""
         data = as_data(data)
         evidence = Evidence.of(data, train, val)
-        self.nets_ = [evidence.network(net, data)]
+        self.nets_ = [self._network(net, data, evidence)]
         if getattr(net, "trained", False):
             raise ValueError("An ensemble trains copies, but the module is wrapped with trained=True. Use 'laplace'.")
         two = not evidence.classes and evaluate(self.nets_[0], evidence.visible(data)).shape[1] == 2
@@ -92,19 +98,19 @@ class MCDropout(_Resampled):
         """Keep the trained network and, for values, measure the noise."""
         data = as_data(data)
         evidence = Evidence.of(data, train, val)
-        self.net_ = evidence.network(net, data)
+        self.net_ = self._network(net, data, evidence)
         return self._finish(data, evidence)
 
     def _outputs(self, data: Data) -> Tensor:
         samples, plain = check_count("samples", self.samples, least=2), evaluate(self.net_, data)
         check_memory(f"{samples} passes", 24 * samples * plain.numel(), "Take fewer samples, or use Laplace.")
-        for module in self.net_.modules():  # functional dropout reads its parent's flag; batch statistics stay fixed
+        device = device_of(self.net_)
+        with seeded_torch(self.random_state, "copy", device):  # copying some of PyG's layers draws random numbers
+            twin = copy.deepcopy(self.net_)  # other threads may be predicting from the network, with dropout off
+        for module in twin.modules():  # functional dropout reads its parent's flag; batch statistics stay fixed
             module.training = not hasattr(module, "running_mean")
-        try:
-            with seeded_torch(self.random_state, "dropout", device_of(self.net_)), torch.no_grad():
-                outputs = torch.stack([self.net_(data).cpu().double() for _ in range(samples)])
-        finally:
-            self.net_.eval()
+        with seeded_torch(self.random_state, "dropout", device), torch.no_grad():
+            outputs = torch.stack([twin(data).cpu().double() for _ in range(samples)])
         if torch.equal(outputs[0], outputs[1]):
             raise ValueError("The network has no dropout, so all passes agree. Give it some, or use Laplace.")
         return outputs

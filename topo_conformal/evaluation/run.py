@@ -50,7 +50,7 @@ class Outcome:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Sums round differently on different numbers of threads, and torch's seed is shared by a process's threads."""
+    """Sums round differently on different numbers of threads, and a process's threads share these settings."""
     with _one_at_a_time, threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", CalibrationWarning)  # a group that is too small shows in the sizes
         threads = torch.get_num_threads()

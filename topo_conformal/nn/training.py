@@ -21,7 +21,8 @@ from .wrapping import settled
 
 def evaluate(net: nn.Module, data: Data) -> Tensor:
     """Return the outputs for all nodes, on the CPU, without dropout or gradients."""
-    with torch.no_grad():
+    # A module may draw random numbers in eval mode too, and must not take them from another thread's training.
+    with seeded_torch(0, "evaluation", device_of(net)), torch.no_grad():
         return net.eval()(data).cpu()
 
 
