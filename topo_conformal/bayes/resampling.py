@@ -14,7 +14,7 @@ from .. import nn as networks
 from ..checks import check_count, check_memory
 from ..data import as_data
 from ..nn.backbone import device_of
-from ..nn.training import evaluate
+from ..nn.training import evaluate, untrained_copy
 from ..noise import seeded_torch, stream
 from .draws import Draws
 from .posterior import Evidence, check_fitted, relative_noise
@@ -56,6 +56,9 @@ class _Resampled(BaseEstimator):
 class Ensemble(_Resampled):
     """A deep ensemble (Lakshminarayanan et al., 2017): the given network, and copies trained from fresh weights.
 
+    The weights are drawn by each submodule's `reset_parameters()`. A module with a trainable parameter that none of
+    these sets is refused. Frozen parameters are the same in all members.
+
     Args:
         members: The number of networks, the given one included.
         training: Options for `tc.nn.train`.
@@ -75,10 +78,7 @@ class Ensemble(_Resampled):
         two = not evidence.classes and evaluate(self.nets_[0], evidence.visible(data)).shape[1] == 2
         for member in range(1, check_count("members", self.members, least=2)):
             seed = stream(self.random_state, f"member {member}")
-            with seeded_torch(seed, "initial weights", device_of(net)):
-                twin = copy.deepcopy(self.nets_[0])  # copying some of PyG's layers draws random numbers
-                for module in twin.modules():
-                    getattr(module, "reset_parameters", lambda: None)()
+            twin = untrained_copy(self.nets_[0], seed)
             options = {**(self.training or {}), "random_state": seed}
             networks.train(twin, data, train, val, head=networks.MeanVariance() if two else None, **options)
             self.nets_.append(twin)

@@ -15,6 +15,11 @@ from .sparse import Dropout, Features, Linear, SparseMatrix, linear
 from .step import Step, memberships, weighting
 
 
+def _draw_attention(vectors: Tensor, channels: int) -> None:
+    with torch.no_grad():
+        vectors.normal_().div_(math.sqrt(channels))
+
+
 class _Layer(nn.Module):
     needs = "hypergraph"
 
@@ -22,6 +27,10 @@ class _Layer(nn.Module):
         super().__init__()
         self.linear = Linear(in_channels, out_channels, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def reset_parameters(self) -> None:
+        """Reset the layer's own parameters. Its submodules reset theirs."""
+        nn.init.zeros_(self.bias)
 
     def forward(self, x: Features, step: Step) -> Tensor:
         return self.mix(self.linear(x), step) + self.bias
@@ -60,6 +69,10 @@ class UniGINLayer(_Layer):
         super().__init__(in_channels, out_channels)
         self.eps = nn.Parameter(torch.zeros(1))
 
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.zeros_(self.eps)
+
     def mix(self, x: Tensor, step: Step) -> Tensor:
         return (1 + self.eps) * x + step(x)
 
@@ -73,6 +86,10 @@ class HNHNLayer(_Layer):
         super().__init__(in_channels, out_channels)
         self.hyperedge_bias = nn.Parameter(torch.zeros(out_channels))
         self.back = Linear(out_channels, out_channels, bias=False)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.zeros_(self.hyperedge_bias)
 
     def mix(self, x: Tensor, step: Step) -> Tensor:
         return self.back(step.down @ (step.up @ x + self.hyperedge_bias).relu())
@@ -101,7 +118,12 @@ class UniGATLayer(_Layer):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels)
         heads = int(np.gcd(out_channels, 4))
-        self.attention = nn.Parameter(torch.randn(2, heads, out_channels // heads) / math.sqrt(out_channels))
+        self.attention = nn.Parameter(torch.empty(2, heads, out_channels // heads))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        _draw_attention(self.attention, self.linear.out_features)
 
     def mix(self, x: Tensor, pairs: _Pairs) -> Tensor:  # type: ignore[override]
         shape, h = self.attention.shape[1:], pairs.member_mean @ x
@@ -140,9 +162,13 @@ class _SetTransformer(nn.Module):
         super().__init__()
         heads = int(np.gcd(out_channels, 4))
         self.keys, self.values = Linear(in_channels, out_channels), Linear(in_channels, out_channels)
-        self.seed = nn.Parameter(torch.randn(heads, out_channels // heads) / math.sqrt(out_channels))
+        self.seed = nn.Parameter(torch.empty(heads, out_channels // heads))
+        self.reset_parameters()
         self.mlp = nn.Sequential(Linear(out_channels, out_channels), nn.ReLU(), Linear(out_channels, out_channels))
         self.first_norm, self.second_norm = nn.LayerNorm(out_channels), nn.LayerNorm(out_channels)
+
+    def reset_parameters(self) -> None:
+        _draw_attention(self.seed, self.keys.out_features)
 
     def forward(self, x: Features, sets: SparseMatrix) -> Tensor:
         # There is one query a head, so it can be folded into the keys' weights.

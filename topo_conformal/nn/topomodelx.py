@@ -106,6 +106,12 @@ class TopoModelX(Backbone):
         self.name = name
         self.model = model_class(name)(in_channels, hidden_channels, n_layers=layers, **mends.get(name, {}) | options)
 
+    def reset_parameters(self) -> None:
+        """Reset UniGIN's ε, the one parameter that TopoModelX's layers do not reset themselves."""
+        if self.name == "unigin":
+            for layer in self.model.layers:
+                nn.init.constant_(layer.eps, layer.initial_eps)
+
     def embed(self, data: Data) -> Tensor:
         x = self.features(data)  # this checks them, but TopoModelX needs them dense
         x = data.x.to_dense().to(self.head.weight) if isinstance(x, SparseMatrix) else x

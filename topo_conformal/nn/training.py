@@ -1,12 +1,15 @@
 """Full-batch training with early stopping."""
 
+import copy
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
 from ..checks import check_count
@@ -24,6 +27,39 @@ def evaluate(net: nn.Module, data: Data) -> Tensor:
     # A module may draw random numbers in eval mode too, and must not take them from another thread's training.
     with seeded_torch(0, "evaluation", device_of(net)), torch.no_grad():
         return net.eval()(data).cpu()
+
+
+def _reset(module: nn.Module) -> None:
+    # torch's attention and transformer modules keep this method private.
+    name = "reset_parameters" if hasattr(module, "reset_parameters") else "_reset_parameters"
+    # A module may have neither, and some of TopoModelX's reach for parts that they lack.
+    with suppress(AttributeError):
+        getattr(module, name)()
+
+
+def untrained_copy(net: nn.Module, random_state: int) -> nn.Module:
+    """Return a copy whose trainable parameters are all drawn anew by `reset_parameters`. Frozen ones are kept.
+
+    Only a module knows how its parameters should start, so one that no such method sets is refused.
+    """
+    with seeded_torch(random_state, "initial weights", device_of(net)), torch.no_grad():
+        twin = copy.deepcopy(net)  # copying some of PyG's layers draws random numbers
+        parameters = {name: parameter for name, parameter in twin.named_parameters() if not is_lazy(parameter)}
+        trainable = [name for name, parameter in parameters.items() if parameter.requires_grad]
+        for name in trainable:
+            parameters[name].fill_(math.nan)  # so that whatever is not reset shows
+        twin.apply(_reset)  # children first, so that a parent's choice overrides theirs, as in its constructor
+        for name, parameter in net.named_parameters():
+            if not parameter.requires_grad:
+                twin.get_parameter(name).copy_(parameter)
+    missed = [name for name in trainable if twin.get_parameter(name).isnan().any()]
+    if missed:
+        raise ValueError(
+            f"No reset_parameters() sets {', '.join(missed)}, so a copy of the network cannot start from fresh "
+            "weights. Set them in a reset_parameters() method of your module, freeze them with "
+            "requires_grad_(False), or use a posterior that trains no copies, such as 'laplace'."
+        )
+    return twin
 
 
 def optimise(
