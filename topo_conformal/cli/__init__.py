@@ -1,5 +1,6 @@
 """The `topo-conformal` command."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,7 +12,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input gives one message and the exit status 1."""
     # Redirected output on Windows is in a code page, which lacks "≤" and most of the world's names.
     for output in (sys.stdout, sys.stderr):
-        output.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
         from . import commands  # only now, so that --help does not wait for torch
