@@ -29,7 +29,7 @@ def test_a_saved_model_is_whole(task, options, tmp_path):
     model = kind(alpha=0.3, **options, **QUICK).fit(data, train, val).calibrate(cal)
     model.save(tmp_path / "model")
     loaded, changed = tc.load(tmp_path / "model"), data.clone()
-    changed.x = data.x.roll(1, dims=0)
+    changed.x[:, 0] = data.x[:, 0].roll(1)
     np.testing.assert_array_equal(regions(loaded, test), regions(model, test))
     np.testing.assert_array_equal(regions(loaded, test, data=changed), regions(model, test, data=changed))
     assert not tc.data.is_labelled(loaded.view_.data.y)[test].any()
@@ -105,3 +105,13 @@ def test_other_files_are_refused(tmp_path):
     np.savez(path, x=np.ones(3))
     with pytest.raises(ValueError, match="not a saved model"):
         tc.load(path)
+
+
+def test_a_target_that_came_under_another_name_is_hidden_too(tmp_path):
+    data, _, (train, val, cal, test) = problem("regression")
+    np.savez(tmp_path / "graph.npz", x=data.x, edge_index=data.edge_index, price=data.y)
+    read = tc.read_graph(tmp_path / "graph.npz", target="price")
+    tc.ConformalNodeRegressor(backbone="gcn", **QUICK).fit(read, train, val).calibrate(cal).save(tmp_path / "model")
+    stored = np.concatenate([array.ravel() for array in np.load(tmp_path / "model").values()])
+    assert np.isin(data.y[cal], stored).all()
+    assert not np.isin(data.y[test], stored).any()

@@ -32,6 +32,7 @@ def _with_target(data: Data, source: Any, target: str | None, task: str | None) 
     """Apply `target` and `task` to a graph that came as arrays."""
     if target not in (None, "y"):
         data.y = data[check_choice(f"array of {source}", target, data.keys())]
+        del data[target], data.class_names  # a second copy of the labels could not be hidden
     if data.y is not None and task is not None:
         known = torch.from_numpy(is_labelled(data.y) | (task == "regression" and not data.y.is_floating_point()))
         if task == "classification" and (data.y.flatten()[known] % 1 != 0).any():
