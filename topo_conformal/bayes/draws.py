@@ -45,10 +45,8 @@ class Draws:
 
     def predict(self, data: Any = None) -> Categorical | Normal:
         """Return the mixture of the draws or, for values, the Normal with its mean and variance."""
-        if data is not None and data.num_nodes != self.outputs.shape[1]:
-            raise ValueError(
-                f"The draws are for {self.outputs.shape[1]} nodes and the graph has {data.num_nodes}. Draw again."
-            )
+        if data is not None and (n := as_data(data).num_nodes) != self.outputs.shape[1]:
+            raise ValueError(f"The draws are for {self.outputs.shape[1]} nodes and the graph has {n}. Draw again.")
         if self.noise is None:
             return Categorical(logits=self._log_probabilities().logsumexp(dim=0) - math.log(len(self.outputs)))
         return Normal(

@@ -1,9 +1,12 @@
 """Graphs and hypergraphs as PyG `Data`, their matrices, and selections of their nodes."""
 
-from .convert import as_data, from_networkx, from_toponetx, to_toponetx
+from .export import to_toponetx
 from .features import feature_matrix
-from .graph import adjacency, degrees, is_native_hypergraph, links, neighbour_mean
-from .hypergraph import HypergraphData, from_incidence, has_hyperedges, incidence
+from .graph import adjacency, degrees, has_hyperedges, incidence, is_native_hypergraph, links, neighbour_mean
+from .hosts import as_data
+from .hosts.networkx import from_networkx
+from .hosts.toponetx import from_toponetx
+from .hypergraph import HypergraphData, from_incidence
 from .nodes import is_labelled, labels_of, node_indices, split_nodes
 
 __all__ = [

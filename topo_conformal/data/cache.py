@@ -20,7 +20,8 @@ _prepared = WeakIdKeyDictionary()
 def remembered(sources: list[Tensor | None], key: Hashable, make: Callable[[], Prepared]) -> Prepared:
     """Return `make()`, reusing the result for as long as the `sources` live and are not written to."""
     tensors = [source for source in sources if source is not None]
-    if not tensors or any(tensor.is_inference() for tensor in tensors) or torch.is_inference_mode_enabled():
+    tracked = all(isinstance(tensor, Tensor) and not tensor.is_inference() for tensor in tensors)
+    if not tensors or not tracked or torch.is_inference_mode_enabled():
         return make()
     stamp = [(id(tensor), tensor._version) for tensor in tensors]
     entries = _prepared.setdefault(tensors[0], {})

@@ -9,7 +9,8 @@ from torch_geometric.data import Data
 
 from ..checks import as_array, check_finite
 from ..parallel import compiled
-from .hypergraph import as_scipy
+from .hosts import as_data
+from .matrices import as_scipy
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -35,7 +36,7 @@ def is_bag_of_words(shape: tuple[int, ...], non_zeros: int) -> bool:
 
 def feature_matrix(data: Data) -> Matrix:
     """Return `data.x` as a finite float64 [nodes, features] matrix: CSR if it is wide and mostly zero."""
-    x = data.x
+    x = as_data(data).x
     if x is None:
         raise ValueError("The data has no node features. Set data.x to a [nodes, features] tensor.")
     if x.layout == torch.strided:

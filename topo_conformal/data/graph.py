@@ -9,7 +9,8 @@ from torch_geometric.data import Data
 from ..checks import as_array, check_finite, check_memory
 from ..parallel import compiled, map_threads, spans
 from .cache import per_structure
-from .hypergraph import has_hyperedges, incidence
+from .hosts import as_data
+from .matrices import memberships
 
 
 class Rows(NamedTuple):
@@ -87,6 +88,7 @@ def _symmetrise(ends: np.ndarray, weights: np.ndarray, n: int) -> tuple[np.ndarr
 
 def adjacency_rows(data: Data) -> Rows:
     """Return `adjacency` as bare arrays."""
+    data = as_data(data)
     n, edge_index, edge_weight = data.num_nodes, data.edge_index, data.edge_weight
     if edge_index is None and has_hyperedges(data):
         raise ValueError(
@@ -122,8 +124,35 @@ def adjacency(data: Data) -> sp.csr_array:
     return adjacency_rows(data).to_scipy()
 
 
+def has_hyperedges(data: Data) -> bool:
+    """Tell whether the data is a hypergraph, native or lifted."""
+    data = as_data(data)
+    return "incidence_hyperedges" in data or "hyperedge_index" in data
+
+
+def incidence(data: Data) -> sp.csr_array:
+    """Return the [nodes, hyperedges] matrix of ones, from `incidence_hyperedges` or `hyperedge_index`."""
+    data = as_data(data)
+    n = data.num_nodes
+    if "incidence_hyperedges" in data:
+        if data.incidence_hyperedges.shape[0] != n:
+            raise ValueError(
+                f"incidence_hyperedges has {data.incidence_hyperedges.shape[0]} rows for {n} nodes. It must be "
+                "[nodes, hyperedges]: transpose it, or lift the graph again if its nodes have changed."
+            )
+        return memberships(data.incidence_hyperedges)
+    if "hyperedge_index" not in data:
+        raise ValueError("The data has no hyperedges. Lift it first: tc.HypergraphKernelLifting(k=8)(data).")
+    nodes, hyperedges = as_array(data.hyperedge_index, np.int64)
+    if nodes.max(initial=-1) >= n or min(nodes.min(initial=0), hyperedges.min(initial=0)) < 0:
+        raise ValueError(f"hyperedge_index must hold nodes from 0 to {n - 1} in row 0, and hyperedges in row 1.")
+    shape = (n, hyperedges.max(initial=-1) + 1)
+    return memberships(sp.coo_array((np.ones(len(nodes)), (nodes, hyperedges)), shape=shape))
+
+
 def is_native_hypergraph(data: Data) -> bool:
     """Tell whether the data has hyperedges and no graph beneath them."""
+    data = as_data(data)
     return data.edge_index is None and has_hyperedges(data)
 
 
@@ -139,9 +168,13 @@ def links(data: Data) -> sp.csr_array:
 
 
 @per_structure
+def _degrees(data: Data) -> np.ndarray:
+    return np.diff(incidence(data).indptr if is_native_hypergraph(data) else adjacency_rows(data).starts)
+
+
 def degrees(data: Data) -> np.ndarray:
     """Count each node's neighbours or, on a native hypergraph, its hyperedges."""
-    return np.diff(incidence(data).indptr if is_native_hypergraph(data) else adjacency_rows(data).starts)
+    return _degrees(as_data(data)).copy()
 
 
 @compiled
@@ -181,6 +214,7 @@ class NeighbourMean:
             total = links.sum(axis=1)
         self.alone = total == 0
         self.total = np.where(self.alone, 1.0, total)[:, None]
+        self.alone.flags.writeable = False  # the operator is remembered, and shared by all who ask for it
 
     def __matmul__(self, values: np.ndarray) -> np.ndarray:
         table = values.reshape(len(values), -1)
@@ -193,7 +227,11 @@ class NeighbourMean:
 
 
 @per_structure
+def _neighbour_mean(data: Data, hyperedges: bool) -> NeighbourMean:
+    return NeighbourMean(incidence(data) if hyperedges else adjacency(data), hyperedges)
+
+
 def neighbour_mean(data: Data, hyperedges: bool = False, /) -> NeighbourMean:
     """Return the averaging operator along edges or, if asked or if there are none, along hyperedges."""
-    hyperedges = hyperedges or is_native_hypergraph(data)
-    return NeighbourMean(incidence(data) if hyperedges else adjacency(data), hyperedges)
+    data = as_data(data)
+    return _neighbour_mean(data, hyperedges or is_native_hypergraph(data))

@@ -1,24 +1,107 @@
-"""The hypergraph container and its incidence matrix."""
+"""The hypergraph container, which PyG's batches, loaders and transforms treat rightly."""
 
-from typing import Any
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
-import numpy as np
-import scipy.sparse as sp
 import torch
-from torch_geometric.data import Data
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.data.separate import separate
+from torch_geometric.data.storage import GlobalStorage
 
-from ..checks import as_array
+from .attributes import node_axes, of_nodes, taken
+from .matrices import AnyMatrix, membership_tensor
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Lets `rows[nodes]` pick from a sparse tensor or a list, which do not allow that themselves."""
+
+    rows: Tensor | list
+    axes: tuple[int, ...]
+
+    def __getitem__(self, nodes: Tensor) -> Tensor | list:
+        return taken(self.rows, self.axes, nodes)
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Lets `pairs[nodes]` pick the memberships of some nodes from `hyperedge_index`."""
+
+    graph: Data
+
+    def __getitem__(self, nodes: Tensor) -> Tensor:
+        return of_nodes(self.graph, nodes)["hyperedge_index"]
+
+
+class _NodeStore(GlobalStorage):
+    """The attributes as `RemoveIsolatedNodes` needs them: it takes `value[nodes]` of each node attribute."""
+
+    def is_node_attr(self, key: str) -> bool:
+        return key == "hyperedge_index" or bool(node_axes(self._parent(), key))
+
+    def items(self, *keys: str) -> Iterator[tuple[str, Any]]:
+        for key, value in super().items(*keys):
+            if key == "hyperedge_index":
+                value = _Pairs(Data(hyperedge_index=value, num_nodes=self.num_nodes))
+            elif self.is_node_attr(key) and getattr(value, "layout", None) != torch.strided:
+                value = _Rows(value, node_axes(self._parent(), key))
+            yield key, value
+
+
+def _graph_of_batch(batch: Batch, number: int) -> "HypergraphData":
+    """Stand in for `Batch.get_example`, which cannot take a block out of a sparse tensor."""
+    number = range(batch.num_graphs)[number]
+    sparse = [key for key, value in batch.to_dict().items() if isinstance(value, Tensor) and value.is_sparse]
+    slices = {key: bounds for key, bounds in batch._slice_dict.items() if key not in sparse}
+    graph = separate(type(batch).__bases__[-1], batch, number, slices, batch._inc_dict)
+    for key in sparse:
+        block, (starts, stops) = batch[key], batch._slice_dict[key][number : number + 2]
+        for axis, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
+            block = taken(block, (axis,), torch.arange(start, stop))
+        graph[key] = block
+    if "num_hyperedges" in graph:  # a batch turns numbers into tensors
+        graph.num_hyperedges = int(graph.num_hyperedges)
+    return graph
 
 
 class HypergraphData(Data):
     """A PyG `Data` with `incidence_hyperedges`, a coalesced float32 COO tensor of [nodes, hyperedges].
 
-    In a `DataLoader` the incidences are joined block-diagonally, which a plain `Data` does not do.
+    In a `DataLoader` the incidences are joined block-diagonally, which a plain `Data` does not do. `subgraph`, and
+    the loaders and transforms that pick nodes, keep every hyperedge with those of its members that are left.
     """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if issubclass(cls, Batch):  # PyG makes this class itself, with Batch's methods before ours
+            cls.get_example = _graph_of_batch
+
+    @property
+    def num_nodes(self) -> int:
+        return self._store.num_nodes
+
+    @num_nodes.setter
+    def num_nodes(self, count: int) -> None:
+        self._store.num_nodes = count
 
     @property
     def num_edges(self) -> int:
         return 0 if self.edge_index is None else self.edge_index.shape[1]
+
+    @property
+    def node_stores(self) -> list[GlobalStorage]:
+        store = _NodeStore.__new__(_NodeStore)
+        object.__setattr__(store, "__dict__", vars(self._store))  # a view: what is written to it is written here
+        return [store]
+
+    def subgraph(self, subset: Tensor) -> Self:
+        """Return the hypergraph on the nodes in `subset`, given as indices or a mask."""
+        subset = torch.as_tensor(subset)
+        nodes = subset.nonzero().ravel() if subset.dtype == torch.bool else subset
+        return copy.copy(self).update(of_nodes(self, nodes))
 
     def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
         return (0, 1) if key == "incidence_hyperedges" else super().__cat_dim__(key, value, *args, **kwargs)
@@ -33,57 +116,11 @@ if hasattr(torch.serialization, "add_safe_globals"):  # from torch 2.4 on, PyG l
     torch.serialization.add_safe_globals([HypergraphData])
 
 
-def has_hyperedges(data: Data) -> bool:
-    return "incidence_hyperedges" in data or "hyperedge_index" in data
-
-
-def as_scipy(matrix: Any) -> sp.csr_array:
-    """Return a copy of a dense or sparse matrix, from torch, NumPy or SciPy, as float64 CSR."""
-    if isinstance(matrix, torch.Tensor) and matrix.layout != torch.strided:
-        coo = matrix.detach().to_sparse_coo().coalesce()
-        return sp.csr_array((as_array(coo.values()), tuple(as_array(coo.indices(), None))), shape=coo.shape)
-    return sp.csr_array(matrix if sp.issparse(matrix) else as_array(matrix), dtype=np.float64, copy=True)
-
-
-def _memberships(matrix: Any) -> sp.csr_array:
-    matrix = abs(as_scipy(matrix))
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    matrix.data[:] = 1
-    return matrix
-
-
-def incidence(data: Data) -> sp.csr_array:
-    """Return the [nodes, hyperedges] matrix of ones, from `incidence_hyperedges` or `hyperedge_index`."""
-    n = data.num_nodes
-    if "incidence_hyperedges" in data:
-        if data.incidence_hyperedges.shape[0] != n:
-            raise ValueError(
-                f"incidence_hyperedges has {data.incidence_hyperedges.shape[0]} rows for {n} nodes. It must be "
-                "[nodes, hyperedges]: transpose it, or lift the graph again if it has grown."
-            )
-        return _memberships(data.incidence_hyperedges)
-    if "hyperedge_index" not in data:
-        raise ValueError("The data has no hyperedges. Lift it first: tc.HypergraphKernelLifting(k=8)(data).")
-    nodes, hyperedges = as_array(data.hyperedge_index, np.int64)
-    if nodes.max(initial=-1) >= n or min(nodes.min(initial=0), hyperedges.min(initial=0)) < 0:
-        raise ValueError(f"hyperedge_index must hold nodes from 0 to {n - 1} in row 0, and hyperedges in row 1.")
-    shape = (n, hyperedges.max(initial=-1) + 1)
-    return _memberships(sp.coo_array((np.ones(len(nodes)), (nodes, hyperedges)), shape=shape))
-
-
-def incidence_tensor(index: np.ndarray, shape: tuple[int, int]) -> torch.Tensor:
-    """Return the COO tensor of the (node, hyperedge) pairs in `index`, which are sorted and distinct."""
-    ones = torch.ones(index.shape[1], dtype=torch.float32)
-    return torch.sparse_coo_tensor(torch.from_numpy(index), ones, shape, is_coalesced=True, check_invariants=False)
-
-
-def from_incidence(matrix: Any, **attributes: Any) -> HypergraphData:
+def from_incidence(matrix: AnyMatrix, **attributes: Any) -> HypergraphData:
     """Make a hypergraph from a dense or sparse [nodes, hyperedges] matrix, and attributes such as `x` and `y`.
 
     Every non-zero entry is one membership.
     """
-    coo = _memberships(matrix).tocoo()
-    tensor = incidence_tensor(np.array([coo.row, coo.col], dtype=np.int64), coo.shape)
-    sizes = {"num_nodes": coo.shape[0], "num_hyperedges": coo.shape[1]}
+    tensor = membership_tensor(matrix)
+    sizes = {"num_nodes": tensor.shape[0], "num_hyperedges": tensor.shape[1]}
     return HypergraphData(**{**attributes, **sizes, "incidence_hyperedges": tensor})

@@ -11,7 +11,8 @@ from torch_geometric.data import Data
 
 from ..checks import as_array
 from ..noise import generator
-from .convert import as_data
+from .hosts import as_data
+from .masks import is_mask
 
 
 def node_indices(nodes: Any, n: int, *, distinct: bool = False) -> np.ndarray:
@@ -21,7 +22,7 @@ def node_indices(nodes: Any, n: int, *, distinct: bool = False) -> np.ndarray:
     chosen = np.atleast_1d(as_array(nodes, None))
     if chosen.ndim != 1:
         raise ValueError(f"Nodes must be one list of indices or one mask, got the shape {list(chosen.shape)}.")
-    if chosen.dtype == bool:
+    if chosen.dtype == bool or (len(chosen) == n and is_mask(chosen)):
         if len(chosen) != n:
             raise ValueError(f"The mask has {len(chosen)} entries for {n} nodes. Give one for each node.")
         return np.flatnonzero(chosen)
@@ -50,6 +51,17 @@ def label_vector(y: Any) -> np.ndarray:
     return labels.reshape(-1).astype(np.float64 if labels.dtype.kind == "f" else np.int64)
 
 
+def node_labels(data: Data) -> np.ndarray:
+    """Return `data.y` as a vector with a label for each node."""
+    labels = label_vector(data.y)
+    if len(labels) != data.num_nodes:
+        raise ValueError(
+            f"data.y has {len(labels)} labels for {data.num_nodes} nodes. Give one label a node, with -1 (classes) "
+            "or NaN (values) where it is unknown."
+        )
+    return labels
+
+
 def is_labelled(y: Any) -> np.ndarray:
     """Return the mask of labels that are known: not -1 for classes, not NaN for values."""
     labels = label_vector(y)
@@ -58,11 +70,9 @@ def is_labelled(y: Any) -> np.ndarray:
 
 def labels_of(data: Data, nodes: np.ndarray, *, classes: bool, y: Any = None) -> np.ndarray:
     """Return the labels of `nodes`, from `y` (in their order) or else `data.y`. All must be known."""
-    labels = label_vector(data.y if y is None else y)
-    expected = data.num_nodes if y is None else len(nodes)
-    if len(labels) != expected:
-        raise ValueError(f"Got {len(labels)} labels for {expected} nodes. Give one label a node.")
-    labels = labels[nodes] if y is None else labels
+    labels = node_labels(as_data(data))[nodes] if y is None else label_vector(y)
+    if len(labels) != len(nodes):
+        raise ValueError(f"Got {len(labels)} labels for {len(nodes)} nodes. Give one label a node.")
     unknown = ~np.isfinite(labels) | (classes & (labels < 0))
     if unknown.any():
         raise ValueError(
@@ -105,7 +115,7 @@ def split_nodes(
     data = as_data(data)
     nodes = np.unique(node_indices(among, data.num_nodes))
     if data.y is not None:
-        labels = label_vector(data.y)
+        labels = node_labels(data)
         if labels.dtype.kind == "i" and len(np.unique(labels[labels < 0])) > 1:
             raise ValueError(
                 "Integer labels are classes, and a negative one means unlabelled. For values, use data.y.float()."

@@ -17,13 +17,15 @@ from torch_geometric.data import Data
 from ..checks import MOST_CLASSES, check_alpha, check_device
 from ..conformal import CalibrationWarning
 from ..data import labels_of, node_indices
+from ..data.masks import seen_in_training
 from ..layer import ConformalLayer
-from ..layer.conformal_layer import fitted_nodes
 from . import choice
 from .forecast import Forecast
-from .growth import View, aligned
+from .growth import aligned
 from .network import Job, Network
+from .node_arrays import in_order, node_count
 from .preparation import Preparation, nodes_to_fit, snapshot
+from .view import View
 
 LAYER_PARAMETERS = (
     "alpha",
@@ -36,6 +38,7 @@ LAYER_PARAMETERS = (
     "randomize",
     "random_state",
 )
+_NODE_ARRAYS = ("conditions", "weights")
 
 
 class ConformalNodeEstimator(BaseEstimator):
@@ -74,6 +77,7 @@ class ConformalNodeEstimator(BaseEstimator):
     """
 
     _classes: bool
+    array_positions_: dict[str, np.ndarray]
 
     def __init__(
         self,
@@ -110,6 +114,18 @@ class ConformalNodeEstimator(BaseEstimator):
         """Change arguments. Those of the conformal layer need a new `calibrate`, and the others a new `fit`."""
         if set(parameters) & set(LAYER_PARAMETERS):
             self._forget("layer_")
+        for name in parameters:
+            part, nested, _ = name.partition("__")
+            value = parameters.get(part, getattr(self, part, None))
+            if nested and hasattr(self, part) and not hasattr(value, "set_params"):
+                raise ValueError(
+                    f"{name} cannot be set, because {part} is {value!r}, which has no parameters. Pass an object in "
+                    "its place, such as lifting=tc.HypergraphKernelLifting(k=3) or posterior=tc.bayes.Laplace()."
+                )
+            if nested and part == "lifting":  # a fitted model goes on with the earlier one
+                self.lifting = copy.copy(self.lifting)
+        if hasattr(self, "array_positions_"):
+            self.array_positions_ = {key: old for key, old in self.array_positions_.items() if key not in parameters}
         return super().set_params(**parameters)
 
     def _layer_options(self) -> dict[str, Any]:
@@ -136,11 +152,17 @@ class ConformalNodeEstimator(BaseEstimator):
         job = self._job(preparation, inputs)
         self.model_, chosen = choice.fit_model(job, self.backbone, self.posterior, self.nonconformity)
         forecast = self.model_.predict(inputs)
-        self.correction_ = correction and correction.fit(job, forecast, choice.needs_hyperedges(self.backbone))
+        self.correction_ = correction and correction.fit(job, forecast, choice.needs_hyperedges(self.backbone, inputs))
         self.preparation_, self.choices_ = preparation, {"lifting": lifting and repr(lifting), **chosen}
         self.n_features_in_, self.n_nodes_in_ = data.num_node_features, data.num_nodes
         # A module that came trained has seen the nodes in the data's own masks too.
-        self.used_ = np.union1d(np.concatenate([train, val]), np.flatnonzero(fitted_nodes(data) & trained))
+        seen = np.flatnonzero(seen_in_training(data, train)) if trained else train
+        self.used_ = np.union1d(np.concatenate([train, val]), seen)
+        self.array_positions_ = {
+            name: np.arange(data.num_nodes)
+            for name in _NODE_ARRAYS
+            if node_count(getattr(self, name)) == data.num_nodes
+        }
         self.view_ = View(data, structure, self._finished(inputs, forecast), np.arange(data.num_nodes))
         return self
 
@@ -195,7 +217,9 @@ class ConformalNodeEstimator(BaseEstimator):
 
     def _calibrated_on(self, view: View, nodes: np.ndarray, labels: np.ndarray) -> ConformalLayer:
         options = self._layer_options()
-        options |= {name: view.in_order(options[name]) for name in ("conditions", "weights")}
+        for name in _NODE_ARRAYS:
+            position = getattr(self, "array_positions_", {}).get(name, view.position)
+            options[name] = in_order(options[name], position, view.data.num_nodes)
         predictive = view.forecast.predictive(self.nonconformity)
         return ConformalLayer(**options).calibrate(view.structure, predictive, nodes, labels)
 
@@ -219,6 +243,7 @@ class ConformalNodeEstimator(BaseEstimator):
         labels = labels_of(view.data, rows, classes=self._classes, y=y)
         self.layer_ = self._calibrated_on(view, rows, labels)
         self.view_ = view
+        self.array_positions_ = dict.fromkeys(_NODE_ARRAYS, view.position) | getattr(self, "array_positions_", {})
         self.calibration_ = (rows, labels)
         return self
 

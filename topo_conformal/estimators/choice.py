@@ -7,7 +7,7 @@ from torch import nn
 from torch_geometric.data import Data
 
 from ..checks import check_choice
-from ..data import has_hyperedges
+from ..data import has_hyperedges, incidence
 from ..lifting import HypergraphKernelLifting
 from ..nn import Backbone, Wrapped, structure_needed, wrap
 from .cfgnn import CFGNN
@@ -23,21 +23,27 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def needs_hyperedges(backbone: Any) -> bool:
+def needs_hyperedges(backbone: Any, data: Data) -> bool:
     if isinstance(backbone, str):
         return not is_auto(backbone) and structure_needed(backbone) == "hypergraph"
     if not isinstance(backbone, nn.Module):
         raise TypeError(f"backbone must be 'auto', a name from tc.nn.BACKBONES or a torch module, got {backbone!r}.")
-    return (backbone if isinstance(backbone, Backbone | Wrapped) else wrap(backbone)).needs == "hypergraph"
+    if isinstance(backbone, Backbone):
+        return backbone.needs == "hypergraph"
+    return (backbone if isinstance(backbone, Wrapped) else wrap(backbone)).needs_lifting(data)
 
 
 def choose_lifting(
     lifting: Any, backbone: Any, correction: Any, data: Data, seed: int
 ) -> HypergraphKernelLifting | None:
-    wanted = needs_hyperedges(backbone) or needs_hyperedges(getattr(correction, "backbone", "auto"))
+    wanted = needs_hyperedges(backbone, data) or needs_hyperedges(getattr(correction, "backbone", "auto"), data)
     if is_auto(lifting):
-        wanted = wanted or (is_auto(backbone) and data.edge_index is not None and not is_large(data))
-        return HypergraphKernelLifting(k=8, random_state=seed) if wanted and not has_hyperedges(data) else None
+        if is_auto(backbone):  # the cells of a complex without faces are its edges once more
+            wanted = data.edge_index is not None and not is_large(data)
+            wanted = wanted and (not has_hyperedges(data) or incidence(data).sum(axis=0).max(initial=0) <= 2)
+        else:
+            wanted = wanted and not has_hyperedges(data)
+        return HypergraphKernelLifting(k=8, random_state=seed) if wanted else None
     if lifting is not None and not isinstance(lifting, HypergraphKernelLifting):
         raise TypeError(f"lifting must be 'auto', None or a HypergraphKernelLifting, got {lifting!r}.")
     return lifting

@@ -1,5 +1,6 @@
 """The estimator for classes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import pandas as pd
 from torch import Tensor
 from torch.nn import functional
 
+from ..data import as_data
 from ..layer.conformal_layer import Alphas
 from .base import ConformalNodeEstimator
-from .growth import View
+from .growth import aligned
+from .view import View
 
 
 class ConformalNodeClassifier(ConformalNodeEstimator):
@@ -32,14 +35,20 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
     @property
     def classes_(self) -> np.ndarray:
         """The class of each column: the data's `class_names`, or numbers. Calibration can add unseen ones."""
-        view = self._view(None)
+        return self._names(self._view(None))
+
+    def classes_for(self, data: Any) -> np.ndarray:
+        """Return the class of each column for a graph that has grown: `classes_`, and then the classes new in it."""
+        return self._names(replace(self._view(None), data=aligned(as_data(data), self.view_.data)[0]))
+
+    def _names(self, view: View) -> np.ndarray:
         names = list(getattr(view.data, "class_names", []))
         count = max(view.forecast.centre.shape[1], self.calibration_[1].max() + 1 if hasattr(self, "layer_") else 0)
         return np.array([*names, *range(len(names), count)], dtype=object if names else np.int64)
 
     def _probabilities(self, view: View, rows: np.ndarray) -> Tensor:
         probabilities = view.forecast.centre[rows].softmax(dim=1)
-        return functional.pad(probabilities, (0, len(self.classes_) - probabilities.shape[1]))
+        return functional.pad(probabilities, (0, len(self._names(view)) - probabilities.shape[1]))
 
     def predict_proba(self, nodes: Any = None, *, data: Any = None) -> Tensor:
         """Return the model's probabilities, [len(nodes), classes]."""
@@ -63,7 +72,7 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
         layer, view, rows = self._layer_for(nodes, data)
         sets = layer.predict_set(rows, alpha).numpy()
         probabilities = self._probabilities(view, rows).numpy()
-        names, ranked = self.classes_, np.argsort(-probabilities, axis=1, kind="stable")
+        names, ranked = self._names(view), np.argsort(-probabilities, axis=1, kind="stable")
         members = [names[order[inside[order]]].tolist() for order, inside in zip(ranked, sets, strict=True)]
         columns = {"prediction": names[ranked[:, 0]], "probability": probabilities.max(axis=1)}
         return self._table(view, rows, **columns, set=members, set_size=sets.sum(axis=1))

@@ -1,41 +1,18 @@
 """A graph that has grown since `fit`, matched to the earlier one: its nodes, its features and its classes."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-from ..checks import as_array
-from ..data import from_incidence, has_hyperedges, incidence, node_indices
-from ..data.convert import is_of_nodes
+from ..data import adjacency, has_hyperedges, incidence
+from ..data.attributes import of_nodes
+from ..data.matrices import as_scipy
 from ..data.nodes import label_vector
-from .forecast import Forecast
 
-
-@dataclass(frozen=True)
-class View:
-    """One state of the graph: as the user gave it, as the conformal layer reads it, and the model's forecast on it.
-
-    `position` gives each of the user's nodes its number here, where the nodes of `fit` come first.
-    """
-
-    data: Data
-    structure: Data
-    forecast: Forecast
-    position: np.ndarray
-
-    def rows(self, nodes: Any, distinct: bool = False) -> np.ndarray:
-        return self.position[node_indices(nodes, len(self.position), distinct=distinct)]
-
-    def in_order(self, value: Any) -> Any:
-        """Reorder an array over the user's nodes, or those in a list. Anything else stays as it is."""
-        if isinstance(value, list | tuple):
-            return [self.in_order(item) for item in value]
-        of_nodes = getattr(value, "shape", ())[:1] == self.position.shape
-        return as_array(value, None)[np.argsort(self.position)] if of_nodes else value
+_SAMPLE = 2000  # of the old nodes and links that are looked for
 
 
 def _with_earlier_names(grown: Data, before: Data) -> Data:
@@ -45,7 +22,8 @@ def _with_earlier_names(grown: Data, before: Data) -> Data:
         own = list(getattr(grown, "class_names", before.class_names))
         grown.class_names = [*before.class_names, *(name for name in own if name not in before.class_names)]
         if grown.y is not None and own != grown.class_names[: len(own)]:
-            codes, y = np.array([grown.class_names.index(name) for name in own]), label_vector(grown.y)
+            codes = np.array([grown.class_names.index(name) for name in own])
+            y = label_vector(grown.y)
             grown.y = torch.from_numpy(np.where(y >= 0, codes[np.where(y >= 0, y, 0).astype(int)], -1))
     if "feature_names" in before and "feature_names" in grown:
         if lost := [name for name in before.feature_names if name not in grown.feature_names]:
@@ -59,37 +37,90 @@ def _with_earlier_names(grown: Data, before: Data) -> Data:
     return grown
 
 
+def _order_by_ids(grown: Data, before: Data) -> np.ndarray:
+    place = {node: position for position, node in enumerate(_ids(grown))}
+    if lost := [node for node in _ids(before) if node not in place]:
+        raise ValueError(f"Node {lost[0]!r} is missing from the new graph ({len(lost)} are). It may only gain nodes.")
+    first = np.array([place[node] for node in _ids(before)])
+    return np.concatenate([first, np.setdiff1d(np.arange(grown.num_nodes), first)])
+
+
+def _ids(data: Data) -> list:
+    return data.node_ids.tolist() if hasattr(data.node_ids, "tolist") else data.node_ids
+
+
+def _some(count: int) -> np.ndarray:
+    return np.arange(0, count, 1 + count // _SAMPLE)
+
+
+def _feature_rows(data: Data, nodes: np.ndarray) -> sp.csr_array:
+    x = data.x if data.x.layout == torch.strided else data.x.to_sparse_coo()
+    rows = x.index_select(0, torch.from_numpy(nodes).to(x.device))
+    return as_scipy(rows if rows.is_sparse else rows.reshape(len(rows), -1))
+
+
+def _share_of_other_nodes(grown: Data, before: Data) -> float:
+    """Return the share of old nodes at which most features have changed. Zeros, as in a bag of words, do not count."""
+    if before.x is None or not before.x.numel():
+        return 0.0
+    if grown.x is None or grown.num_node_features != before.num_node_features:
+        raise ValueError(
+            f"The data has {grown.num_node_features} features, but the model was fitted on {before.num_node_features}."
+        )
+    old, new = (_feature_rows(data, _some(before.num_nodes)) for data in (before, grown))
+    sizes = abs(old) + abs(new)
+    changed = (abs(old - new) > 1e-4 * sizes).sum(axis=1)
+    return float(np.mean(2 * changed > (sizes > 0).sum(axis=1)))
+
+
+def _share_of_lost_links(grown: Data, before: Data) -> float:
+    """Return the share of old edges, or of pairs that shared a hyperedge, that the new graph lacks."""
+    if before.edge_index is not None:
+        heads, tails = adjacency(before).nonzero()
+        some = _some(len(heads))
+        return float(np.mean(adjacency(grown)[heads[some], tails[some]] == 0)) if len(some) else 0.0
+    if not has_hyperedges(before):
+        return 0.0
+    members = incidence(before).tocsc().tocoo()
+    pairs = np.flatnonzero(np.diff(members.col) == 0)
+    some, now = pairs[_some(len(pairs))], incidence(grown)
+    shared = (now[members.row[some]] * now[members.row[some + 1]]).sum(axis=1)
+    return float(np.mean(shared == 0)) if len(some) else 0.0
+
+
+def _check_it_has_grown(grown: Data, before: Data, by_ids: bool) -> None:
+    """Refuse another graph, on whose nodes the old calibration labels would mean nothing.
+
+    Ids such as 0, 1, 2 match by chance too, so even with them most of the old graph must still be there.
+    """
+    for share, fault in (
+        (_share_of_other_nodes(grown, before), "of the old nodes have other features"),
+        (_share_of_lost_links(grown, before), "of the old links are gone"),
+    ):
+        if share > (0.5 if by_ids else 0):
+            advice = "" if by_ids else "If the nodes are the same, give both graphs node_ids to match them by. "
+            raise ValueError(
+                f"The new graph is not the old one grown: {100 * share:.3g}% {fault}. {advice}"
+                "For another graph, fit and calibrate a model on that graph."
+            )
+
+
 def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
     """Return the grown graph with the earlier nodes first, in their order, and where each of its nodes went.
 
     Nodes are matched by `node_ids` if both graphs have them, and otherwise by position.
     """
-    grown, n, order = _with_earlier_names(grown, before), before.num_nodes, np.arange(grown.num_nodes)
-    if "node_ids" in grown and "node_ids" in before:
-        place = {node: position for position, node in enumerate(grown.node_ids)}
-        if lost := [node for node in before.node_ids if node not in place]:
-            raise ValueError(
-                f"Node {lost[0]!r} is missing from the new graph ({len(lost)} are). It may only gain nodes."
-            )
-        first = np.array([place[node] for node in before.node_ids])
-        order = np.concatenate([first, np.setdiff1d(order, first)])
-    elif grown.num_nodes < n:
+    grown = _with_earlier_names(grown, before)
+    by_ids = "node_ids" in grown and "node_ids" in before
+    if not by_ids and grown.num_nodes < before.num_nodes:
         raise ValueError(
-            f"The new graph has {grown.num_nodes} nodes and the old one {n}. It may only gain nodes, at its end."
+            f"The new graph has {grown.num_nodes} nodes and the old one {before.num_nodes}. It may only gain nodes, "
+            "at its end."
         )
-    position = np.argsort(order)
-    if (np.diff(order) == 1).all():
-        return grown, position
-    fields: dict[str, Any] = {
-        key: _reordered(value, order) if is_of_nodes(key, value, len(order)) else value for key, value in grown
-    }
-    if grown.edge_index is not None:
-        fields["edge_index"] = torch.from_numpy(position).to(grown.edge_index.device)[grown.edge_index]
-    fields.pop("hyperedge_index", None)
-    return from_incidence(incidence(grown)[order], **fields) if has_hyperedges(grown) else Data(**fields), position
-
-
-def _reordered(value: Any, order: np.ndarray) -> Any:
-    if isinstance(value, torch.Tensor):
-        return value.index_select(0, torch.from_numpy(order).to(value.device))
-    return [value[node] for node in order] if isinstance(value, list) else value[order]
+    order = _order_by_ids(grown, before) if by_ids else np.arange(grown.num_nodes)
+    if before.edge_index is None:  # the model has learnt to do without edges
+        del grown.edge_index, grown.edge_weight
+    if (np.diff(order) != 1).any():
+        grown.update(of_nodes(grown, torch.from_numpy(order)))
+    _check_it_has_grown(grown, before, by_ids)
+    return grown, np.argsort(order)

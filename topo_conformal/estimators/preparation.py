@@ -9,20 +9,31 @@ import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-from ..data import HypergraphData, as_data, degrees, feature_matrix, neighbour_mean, node_indices
+from ..data import (
+    HypergraphData,
+    as_data,
+    degrees,
+    feature_matrix,
+    has_hyperedges,
+    incidence,
+    neighbour_mean,
+    node_indices,
+)
 from ..data.features import Matrix
+from ..data.masks import only_split
+from ..data.matrices import as_scipy
 from ..data.nodes import label_vector
 from ..lifting import HypergraphKernelLifting
-from ..nn.graph import scaled
+from ..nn.graph import row_means, scaled
 from ..noise import generator, uniform
 
 
 def snapshot(data: Any, classes: bool) -> Data:
     """Copy all but the features, which may be large, so that the user's later changes do not reach the model."""
     data = copy.copy(as_data(data))
-    data.update(
-        {key: value.clone() for key, value in data if isinstance(value, torch.Tensor) and key not in ("x", "x_0")}
-    )
+    for key, value in data.to_dict().items():
+        if key not in ("x", "x_0") and isinstance(value, torch.Tensor | np.ndarray | list):
+            data[key] = value.clone() if isinstance(value, torch.Tensor) else value.copy()
     if data.y is not None and not classes:  # among integers, -1 would mean unlabelled
         data.y = torch.from_numpy(label_vector(data.y).astype(np.float64))
     return data
@@ -31,7 +42,8 @@ def snapshot(data: Any, classes: bool) -> Data:
 def nodes_to_fit(data: Data, train: Any, val: Any, trained: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the training and the validation nodes, sorted."""
     if train is None and "train_mask" in data:
-        train, val = data.train_mask, getattr(data, "val_mask", None) if val is None else val
+        train = only_split(data, "train_mask")
+        val = only_split(data, "val_mask") if val is None and "val_mask" in data else val
     first, second = (node_indices([] if part is None else part, data.num_nodes, distinct=True) for part in (train, val))
     if len(shared := np.intersect1d(first, second)):
         raise ValueError(f"Node {shared[0]} is in both train and val. Keep them apart, as tc.split_nodes does.")
@@ -93,6 +105,22 @@ class FeatureScaling:
         ).coalesce()
 
 
+def _copies_of_features(data: Data) -> list[str]:
+    """Return those of `x_0` and `x_hyperedges` that only repeat `x`, or pool it as a lifting does."""
+    if data.x is None:
+        return []
+    x, keys = as_scipy(data.x.reshape(len(data.x), -1) if data.x.dim() != 2 else data.x), []
+    forms = {"x_0": [x]}
+    if "x_hyperedges" in data and has_hyperedges(data):
+        members = incidence(data).T
+        forms["x_hyperedges"] = [members @ x, row_means(members) @ x]
+    for key in forms.keys() & data.keys():
+        given = as_scipy(data[key].reshape(len(data[key]), -1) if data[key].dim() != 2 else data[key])
+        if any(form.shape == given.shape and abs(form - given).sum() <= 1e-4 * abs(form).sum() for form in forms[key]):
+            keys.append(key)
+    return keys
+
+
 @dataclass
 class Preparation:
     """All that `fit` decided about the data, so that a graph that has grown is treated alike."""
@@ -114,7 +142,7 @@ class Preparation:
         return float(self.labels.mean()), float(self.labels.std() or abs(self.labels[0]) or 1)
 
     def _labelled(self, data: Data, labels: np.ndarray) -> Data:
-        y = np.full(data.num_nodes, -1 if labels.dtype.kind == "i" else np.nan)
+        y = np.full(data.num_nodes, -1 if labels.dtype.kind == "i" else np.nan, labels.dtype)
         y[np.concatenate([self.train, self.val])] = labels
         data.y = torch.from_numpy(y)
         return data
@@ -123,12 +151,15 @@ class Preparation:
         """Return a shallow copy, lifted, whose masks and labels are those of `fit`."""
         result = HypergraphData()
         result.update({**data.to_dict(), "num_nodes": data.num_nodes})
-        if self.lifting is not None:
-            del result.x_hyperedges, result.hyperedge_index
-            result.update(self.lifting.lift_topology(data))
+        del result.stopping_mask
         for key, nodes in (("train_mask", self.train), ("val_mask", self.val)):
             result[key] = torch.from_numpy(np.isin(np.arange(data.num_nodes), nodes))
-        return self._labelled(result, self.labels)
+        self._labelled(result, self.labels)
+        if self.lifting is not None:  # only now, so that it sees no label but those of fit
+            lifted = self.lifting.lift_topology(copy.copy(result))
+            del result.x_hyperedges, result.hyperedge_index
+            result.update({**lifted, "x_0": getattr(data, "x_0", lifted.get("x_0"))})
+        return result
 
     def inputs(self, structure: Data) -> Data:
         """Return `structure` with scaled features and targets. The first call fixes the features' scaling."""
@@ -137,7 +168,9 @@ class Preparation:
             x = structural_features(structure, self.seed) if self.structural else feature_matrix(structure)
             self.features = self.features or FeatureScaling.of(x)
             result.x = self.features(x).to_dense() if self.dense else self.features(x)
-            del (result.x_0, result.x_hyperedges)  # they would be in the old units; a wrapped module derives them
+            # These are in the old units. A wrapped module derives them anew.
+            for key in _copies_of_features(structure) if self.dense else ():
+                del result[key]
         elif structure.x is not None:
             feature_matrix(structure)  # only to refuse NaN
         shift, scale = self.target_scaling

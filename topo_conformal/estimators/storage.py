@@ -30,13 +30,13 @@ from .classifier import ConformalNodeClassifier
 from .codec import Reader, UnsavableError, Writer
 from .forecast import Forecast
 from .forest import Forest
-from .growth import View
 from .logistic import Logistic
 from .network import Network
 from .preparation import FeatureScaling, Preparation
 from .regressor import ConformalNodeRegressor
 from .stacking import Folds
 from .value_stack import ValueStack
+from .view import View
 
 FORMAT = 1
 

@@ -19,9 +19,9 @@ from torch_geometric.data import Data
 from .. import metrics
 from ..conformal import CalibrationWarning
 from ..data import labels_of, split_nodes
+from ..data.masks import seen_in_training
 from ..data.nodes import label_vector, without_labels
 from ..estimators import ConformalNodeClassifier, ConformalNodeRegressor
-from ..layer.conformal_layer import fitted_nodes
 from ..noise import generator, stream
 
 _MOST_NODES = 5000  # of each draw's calibration and test nodes
@@ -100,7 +100,12 @@ class Run:
     def _split(self, data: Data) -> tuple[torch.Tensor, ...]:
         among = None
         if getattr(self.options["backbone"], "trained", False):  # it has seen the nodes in the data's own masks
-            among = ~fitted_nodes(data)
+            among = ~seen_in_training(data)
+            if not among.any():
+                raise ValueError(
+                    "Every node is in train_mask or val_mask, so none is left to judge a trained module on. If the "
+                    "masks hold several splits, keep only the one that it was trained on."
+                )
         return split_nodes(data, (*self.sizes, 1 - sum(self.sizes)), among, stream(self.seed, "study"))
 
     def _measure(

@@ -54,11 +54,13 @@ def _models(data: Data, backbones: Any, liftings: Any) -> Iterator[tuple[tuple[s
     if liftings is None:
         liftings = {"given": None} if has_hyperedges(data) else [HypergraphKernelLifting(k=8)]
     for name, backbone in _named(backbones).items():
-        for title, lifting in _named(liftings if is_auto(backbone) or needs_hyperedges(backbone) else None).items():
+        for title, lifting in _named(
+            liftings if is_auto(backbone) or needs_hyperedges(backbone, data) else None
+        ).items():
             if (
                 lifting is not None
                 or has_hyperedges(data)
-                or not needs_hyperedges(backbone)
+                or not needs_hyperedges(backbone, data)
                 or len(_named(liftings)) == 1
             ):
                 yield (name, title), {"backbone": backbone, "lifting": lifting}

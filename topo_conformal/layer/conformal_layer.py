@@ -13,6 +13,7 @@ from torch_geometric.data import Data
 from ..checks import as_array, check_alpha, check_choice, check_count, check_positive
 from ..conformal import p_values
 from ..data import as_data, labels_of, node_indices
+from ..data.masks import fitted_in_each_split
 from ..data.nodes import label_vector, without_labels
 from ..noise import uniform
 from .basis import Basis
@@ -25,13 +26,22 @@ from .weights import node_weights
 Alphas = float | Sequence[float] | None
 
 
-def fitted_nodes(data: Data) -> np.ndarray:
-    fitted = np.zeros(data.num_nodes, bool)
-    for key in ("train_mask", "val_mask"):
-        if key in data:
-            mask = as_array(data[key], bool).reshape(len(data[key]), -1).sum(axis=1) > 0
-            fitted[: len(mask)] |= mask  # a graph that has grown may have kept its shorter masks
-    return fitted
+def _fitted_nodes(data: Data, calibration: np.ndarray) -> np.ndarray:
+    """Return the mask of the nodes that the model learnt from, and refuse to calibrate on one.
+
+    Of several splits, one must leave the calibration nodes alone. Which one was used is not known, so then no
+    node's label may be read.
+    """
+    fitted = fitted_in_each_split(data)
+    clashes = fitted[calibration]
+    if clashes.any(axis=0).all():
+        used = calibration[clashes[:, clashes.sum(axis=0).argmin()]]
+        raise ValueError(
+            f"Node {used[0]} is in data.train_mask or data.val_mask ({len(used)} such nodes), and calibrating on a "
+            "node that the model learned from voids the guarantee. Use other nodes, such as "
+            "tc.split_nodes(data, among=...), or pass unseen=True if the model never saw them."
+        )
+    return fitted[:, 0] if fitted.shape[1] == 1 else np.zeros(len(fitted), bool)
 
 
 class ConformalLayer:
@@ -107,17 +117,10 @@ class ConformalLayer:
             unseen: The model never saw these nodes, whatever `data.train_mask` and `data.val_mask` say.
         """
         self._tails, data = [], as_data(data)
-        nodes, fitted = node_indices(nodes, data.num_nodes, distinct=True), fitted_nodes(data)
+        nodes = node_indices(nodes, data.num_nodes, distinct=True)
         if not len(nodes):
             raise ValueError("There are no calibration nodes. Pass labelled nodes that the model never saw.")
-        if unseen:
-            fitted[:] = False
-        elif fitted[nodes].any():
-            raise ValueError(
-                f"Node {nodes[fitted[nodes]][0]} is in data.train_mask or data.val_mask ({fitted[nodes].sum()} such "
-                "nodes), and calibrating on a node that the model learned from voids the guarantee. Use other nodes, "
-                "such as tc.split_nodes(data, among=...), or pass unseen=True if the model never saw them."
-            )
+        fitted = np.zeros(data.num_nodes, bool) if unseen else _fitted_nodes(data, nodes)
         integer_labels = label_vector(data.y if y is None else y).dtype.kind == "i"
         read = read_predictive(predictive, data.num_nodes, integer_labels)
         labels = labels_of(data, nodes, classes=isinstance(read, ClassPredictive), y=y)

@@ -1,10 +1,11 @@
 """The lifting as a PyG transform and as a TopoNetX-style function."""
 
+import copy
 import inspect
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import joblib
 import numpy as np
@@ -14,8 +15,9 @@ from torch_geometric.transforms import BaseTransform
 
 from ..checks import check_choice, check_count, check_positive
 from ..data import HypergraphData, as_data, incidence
-from ..data.convert import colored_hypergraph, edge_tensors
-from ..data.hypergraph import incidence_tensor
+from ..data.hosts.networkx import edge_tensors
+from ..data.hosts.toponetx import colored_hypergraph
+from ..data.matrices import incidence_tensor
 from ..kernels import GraphKernel, Heat, Matern, SpectralKernel
 from ..kernels.features import FEATURE_KERNELS
 from ..kernels.laplacian import LAPLACIANS
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 _EXACT_WORK = 3e10  # multiplications beyond which "auto" goes local: a few seconds on two cores
 _HOPELESS_WORK = 4e13
+_RULES = ("fraction", "threshold", "k")
 _SPELLINGS = {"kernel_graph": "graph_kernel", "kernel_feat": "feat_kernel"}
 _PIPELINE_KEYS = ("transform_name", "transform_type", "preserve_edge_attr", "complex_dim", "neighborhoods")
 
@@ -113,7 +116,7 @@ class HypergraphKernelLifting(BaseTransform):
         for name in ("t", "nu", "kappa", "gamma", "fraction"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
-        given = [name for name in ("fraction", "threshold", "k") if getattr(self, name) is not None]
+        given = [name for name in _RULES if getattr(self, name) is not None]
         if len(given) > 1:
             raise ValueError(f"Give one rule only, not {' and '.join(given)}.")
         if self.fraction is not None and self.fraction > 1:
@@ -161,6 +164,7 @@ class HypergraphKernelLifting(BaseTransform):
 
     def lift_topology(self, data: Data) -> dict[str, Any]:
         """Return `incidence_hyperedges`, `num_hyperedges` and, if there are features, `x_0`."""
+        data = as_data(data)
         n = data.num_nodes
         if not n:
             raise ValueError("The graph has no nodes, so there is nothing to lift.")
@@ -198,6 +202,22 @@ class HypergraphKernelLifting(BaseTransform):
     def settings(self) -> dict[str, Any]:
         """Return the arguments that make this lifting again."""
         return {name: getattr(self, name) for name in _PARAMETERS}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return `settings`, under scikit-learn's name."""
+        return self.settings()
+
+    def set_params(self, **changes: Any) -> Self:
+        """Change arguments, as in `model.set_params(lifting__k=3)`. A rule replaces the earlier one."""
+        settings = self.settings()
+        if changes.keys() & set(_RULES):
+            settings |= dict.fromkeys(_RULES)
+        for name, value in HypergraphKernelLifting(**settings | changes).settings().items():
+            setattr(self, name, value)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.copy(self)  # a subclass may take other arguments
 
     def __repr__(self) -> str:
         # PyG compares this text to spot a stale pre_transform, so it must change with any setting.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from ..data import feature_matrix
+from ..data import as_data, feature_matrix
 from ..data.cache import EDGE_KEYS, HYPEREDGE_KEYS, Prepared, remembered
 from ..data.features import is_bag_of_words
 from .sparse import Dropout, Features, SparseMatrix
@@ -35,7 +35,7 @@ class Backbone(nn.Module):
         raise NotImplementedError
 
     def forward(self, data: Data) -> Tensor:
-        return self.head(self.embed(data))
+        return self.head(self.embed(as_data(data)))
 
     def structure(self, data: Data, make: Callable[[Data, Tensor], Prepared]) -> Prepared:
         """Return `make(data, like)`, computed once per graph; `like` has the network's type and device."""

@@ -1,7 +1,7 @@
 """A user's own module behind the interface `net(data) -> [nodes, outputs]`."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,20 +10,12 @@ from torch.overrides import TorchFunctionMode
 from torch_geometric.data import Data
 
 from ..checks import check_choice
-from ..data import from_incidence, incidence
-from ..data.cache import HYPEREDGE_KEYS, remembered
-from .backbone import Backbone, device_of
+from ..data import as_data
+from .backbone import Backbone
+from .inputs import Feed, Inputs, is_from_hyperedges, names_of, optional_inputs, required_inputs, sample_tensor
 
-Inputs = Sequence[str] | Mapping[str, str] | Callable[[Data], tuple]
-
-_ALIASES = {
-    "x_0": "x",
-    "x_1": "x_hyperedges",
-    "incidence": "incidence_hyperedges",
-    "incidence_1": "incidence_hyperedges",
-}
-_HYPERGRAPH_INPUTS = {"incidence_hyperedges", "hyperedge_index", "x_hyperedges"}
 _ACTIVATIONS = ("softmax", "log_softmax", "sigmoid")
+_NODE_OUTPUTS = ("logits", "x_0", "rank_0", 0)  # where TopoBench's and TopoModelX's dictionaries have them
 
 
 class _Activations(TorchFunctionMode):
@@ -54,43 +46,56 @@ def _kind_of(outputs: Tensor) -> str:
     return "log_softmax" if values.shape[1] > 1 and values.logsumexp(dim=1).abs().max() < 1e-3 else "raw"
 
 
+@contextmanager
+def _without_caches(module: nn.Module) -> Iterator[None]:
+    """Empty the caches of PyG's layers for one call. With `cached=True` they would answer for an earlier graph."""
+    caches = [
+        (layer, name, value)
+        for layer in module.modules()
+        if getattr(layer, "cached", False)
+        for name, value in vars(layer).items()
+        if name.startswith("_cached_")
+    ]
+    for layer, name, _ in caches:
+        setattr(layer, name, None)
+    try:
+        yield
+    finally:
+        for layer, name, value in caches:
+            setattr(layer, name, value)
+
+
+def _node_output(result: Any) -> Any:
+    if isinstance(result, Mapping):
+        return next((result[key] for key in _NODE_OUTPUTS if key in result), result)
+    return result[0] if isinstance(result, tuple | list) else result
+
+
 class Wrapped(nn.Module):
-    """What `wrap` returns. The user's module is `module`."""
+    """What `wrap` returns. The user's module is `module`; it also gets those `optional` inputs that the data has."""
 
-    def __init__(self, module: nn.Module, inputs: Inputs, trained: bool, output: str) -> None:
+    def __init__(
+        self, module: nn.Module, inputs: Inputs, trained: bool, output: str, optional: Sequence[str] = ()
+    ) -> None:
         super().__init__()
-        self.module, self.inputs, self.trained, self.output = module, inputs, trained, output
-        names = () if callable(inputs) else inputs.values() if isinstance(inputs, Mapping) else inputs
-        self.needs = "hypergraph" if _HYPERGRAPH_INPUTS & {_ALIASES.get(name, name) for name in names} else None
+        self.module = module
+        self.inputs = inputs
+        self.trained = trained
+        self.output = output
+        self.optional = optional
+        self.needs = "hypergraph" if any(map(is_from_hyperedges, names_of(inputs))) else None
 
-    def _input(self, data: Data, name: str) -> Any:
-        key, device = _ALIASES.get(name, name), device_of(self.module)
-        if key == "data":
-            return data if device.type == "cpu" else data.clone().to(device)
-        if key not in data and key in _HYPERGRAPH_INPUTS:
-            given = [getattr(data, source, None) for source in HYPEREDGE_KEYS]
-            matrix = remembered(given, data.num_nodes, lambda: from_incidence(incidence(data)).incidence_hyperedges)
-            value = (
-                matrix.T @ data.x if key == "x_hyperedges" else matrix.indices() if key == "hyperedge_index" else matrix
-            )
-        elif key in data or key in ("edge_weight", "edge_attr", "batch"):
-            value = getattr(data, key)
-        else:
-            raise ValueError(
-                f"{type(self.module).__name__}.forward takes {name!r}, which the data lacks; it has "
-                f"{', '.join(sorted(data.keys()))}. Name the inputs: tc.nn.wrap(module, inputs=('x', 'edge_index'))."
-            )
-        return value.to(device) if isinstance(value, Tensor) else value
+    def needs_lifting(self, data: Data) -> bool:
+        """Tell whether the module takes something of hyperedges that the data does not have by that name."""
+        return any(is_from_hyperedges(name) and name not in data for name in names_of(self.inputs))
 
     def raw(self, data: Data) -> Tensor:
         """Return the module's own output for the nodes, as [nodes, outputs]."""
-        if callable(self.inputs):
-            result = self.module(*self.inputs(data))
-        elif isinstance(self.inputs, Mapping):
-            result = self.module(**{keyword: self._input(data, name) for keyword, name in self.inputs.items()})
-        else:
-            result = self.module(*(self._input(data, name) for name in self.inputs))
-        result = result[0] if isinstance(result, tuple | list) else result
+        data = as_data(data)
+        feed = Feed(data, sample_tensor(self.module), type(self.module).__name__)
+        arguments, keywords = feed.arguments(self.inputs, self.optional)
+        with _without_caches(self.module):
+            result = _node_output(self.module(*arguments, **keywords))
         if not isinstance(result, Tensor) or result.shape[:1] != (data.num_nodes,):
             got = list(result.shape) if isinstance(result, Tensor) else type(result).__name__
             raise ValueError(
@@ -105,7 +110,8 @@ class Wrapped(nn.Module):
             with torch.no_grad(), _Activations() as seen:
                 result = self.eval().raw(data)
             output = ending[0] if (ending := seen.ending(result)) else _kind_of(result)
-        return Wrapped(self.module, self.inputs, self.trained, "raw" if output == "auto" else output).eval()
+        output = "raw" if output == "auto" else output
+        return Wrapped(self.module, self.inputs, self.trained, output, self.optional).eval()
 
     def forward(self, data: Data) -> Tensor:
         if self.output not in _ACTIVATIONS:
@@ -124,10 +130,11 @@ def wrap(module: nn.Module, inputs: Inputs | None = None, *, trained: bool = Fal
     """Make any module a backbone.
 
     Args:
-        module: It returns a row for each node, or a tuple whose first item does.
+        module: It returns a row for each node; or a tuple with those rows first; or a dictionary with them under
+            `"logits"`, `"x_0"` or `"rank_0"`.
         inputs: What its `forward` takes: names of the data's attributes in order (`"data"` is the whole), a
             mapping from its keywords to such names, or a function from the data to a tuple of arguments. By
-            default, the names of its parameters.
+            default, the names of its parameters; an optional one, such as `edge_attr`, is passed if the data has it.
         trained: Use it as it is: in eval mode, on unscaled features and targets, and never trained again.
         output: Its final activation: `"raw"`, `"softmax"`, `"log_softmax"` or `"sigmoid"`. With `"auto"`, the
             estimators, `train` and `Laplace` detect it, so that none is applied twice.
@@ -138,22 +145,11 @@ def wrap(module: nn.Module, inputs: Inputs | None = None, *, trained: bool = Fal
     """
     if not isinstance(module, nn.Module):
         raise TypeError(f"Expected a torch.nn.Module, got {type(module).__name__}.")
+    output = check_choice("output", output, ("auto", "raw", *_ACTIVATIONS))
+    module = module.eval() if trained else module
     if inputs is None:
-        parameters = inspect.signature(module.forward).parameters.values()
-        required = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
-        inputs = [
-            {"input": "x", "batch": "data", "graph": "data"}.get(name, name) if len(required) == 1 else name
-            for name in required
-        ]
-        if "edge_weight" in (p.name for p in parameters) and "edge_weight" not in required:
-            inputs = {**dict(zip(required, inputs, strict=True)), "edge_weight": "edge_weight"}
-    inputs = (inputs,) if isinstance(inputs, str) else inputs
-    return Wrapped(
-        module.eval() if trained else module,
-        inputs,
-        trained,
-        check_choice("output", output, ("auto", "raw", *_ACTIVATIONS)),
-    )
+        return Wrapped(module, required_inputs(module), trained, output, optional_inputs(module))
+    return Wrapped(module, (inputs,) if isinstance(inputs, str) else inputs, trained, output)
 
 
 def settled(net: nn.Module, data: Data, classes: bool) -> nn.Module:
