@@ -223,3 +223,26 @@ def test_on_cuda(task, options, tmp_path):
     assert tc.metrics.coverage(regions(model, test), data.y[test]).estimate > 0.75
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(regions(tc.load(tmp_path / "model"), test), regions(model, test))
+
+
+def test_a_lifting_sees_only_the_labels_of_fit():
+    seen = []
+
+    class Prying(tc.HypergraphKernelLifting):
+        def lift_topology(self, data):
+            seen.append(np.flatnonzero(tc.data.is_labelled(data.y)).tolist())
+            return super().lift_topology(data)
+
+    data, kind, (train, val, _, _) = problem()
+    kind(Prying(k=4), "unigcn", **QUICK).fit(data, train, val).predict(data=data)
+    assert seen == [sorted([*train.tolist(), *val.tolist()])] * 2
+
+
+def test_set_params_reaches_into_the_lifting_and_leaves_a_fitted_model_alone():
+    data, kind, (train, val, _, _) = problem()
+    model = kind(tc.HypergraphKernelLifting(fraction=0.01), "unigcn", **QUICK).fit(data, train, val)
+    before = model.predict_proba(data=data)
+    assert torch.equal(model.set_params(lifting__k=3).predict_proba(data=data), before)
+    assert clone(model).fit(data, train, val).choices_["lifting"] == "HypergraphKernelLifting(k=3)"
+    with pytest.raises(ValueError, match=r"lifting is 'auto'.*HypergraphKernelLifting\(k=3\)"):
+        kind().set_params(lifting__k=3)

@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from torch_geometric.data import Data
 
 import topo_conformal as tc
+from tests import forms
 from tests.support import QUICK, problem, regions
 
 
@@ -53,3 +56,78 @@ def test_old_nodes_are_not_exchangeable_with_new_calibration_nodes():
     model = kind(backbone="gcn", **QUICK).fit(grown.subgraph(torch.arange(100)), range(60))
     with pytest.warns(tc.conformal.CalibrationWarning, match="not quite exchangeable"):
         model.calibrate(range(100, 300), data=grown).predict_set(range(60, 100))
+
+
+def with_ids(data):
+    data.node_ids = list(range(data.num_nodes))
+    return data
+
+
+@pytest.mark.parametrize("named", [lambda data: data, with_ids], ids=["by position", "by id"])
+@pytest.mark.parametrize("form", [lambda data: data, forms.native_hypergraph], ids=["graph", "hypergraph"])
+def test_a_graph_that_is_not_the_old_one_grown_is_refused(named, form):
+    data, kind, (train, val, cal, _) = problem()
+    data, other = form(data), form(problem(seed=1)[0])
+    model = kind(backbone="mlp", **QUICK).fit(named(data), train, val).calibrate(cal)
+    other_features, other_links = data.clone(), other.clone()
+    other_features.x, other_links.x = other.x, data.x
+    for graph, cause in [(other, "features"), (other_features, "features"), (other_links, "links")]:
+        for call in (model.predict_set, partial(model.calibrate, cal)):
+            with pytest.raises(ValueError, match=f"not the old one grown.*{cause}"):
+                call(data=named(graph))
+
+
+def test_a_node_put_among_the_old_ones_needs_ids_and_with_them_edges_may_go():
+    grown, kind, _ = problem()
+    old = grown.subgraph(torch.arange(300) != 290)
+    with pytest.raises(ValueError, match="give both graphs node_ids"):
+        kind(backbone="gcn", **QUICK).fit(old, range(100)).predict(data=grown)
+    model = kind(backbone="gcn", **QUICK).fit(with_ids(grown).subgraph(torch.arange(300) != 290), range(100))
+    grown.edge_index = grown.edge_index[:, (grown.edge_index != 0).all(dim=0)]
+    assert len(model.predict(data=grown)) == 300
+
+
+AREAS = np.random.default_rng(0).choice(list("abc"), 300)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"conditions": "knowledge_area"},
+        {"conditions": ["edge_count"]},
+        {"conditions": [AREAS]},
+        {"conditions": AREAS},
+        {"conditions": [AREAS.tolist()]},
+        {"weights": np.where(AREAS == "a", 9.0, 1.0).tolist()},
+    ],
+    ids=["attribute", "attribute named like one of edges", "array in a list", "array", "list", "weights"],
+)
+def test_conditions_follow_their_nodes_into_another_order(options, tmp_path):
+    data, kind, (train, val, cal, _) = problem("regression")
+    data.y = data.y + 20 * torch.tensor(AREAS == "a") * data.x[:, 11].roll(1)
+    data.knowledge_area, data.edge_count = AREAS.tolist(), torch.tensor(AREAS == "a").long()
+    order = torch.tensor(np.random.default_rng(1).permutation(300))
+    shuffled = with_ids(data).subgraph(order)
+    model = kind(backbone="gcn", **options, **QUICK).fit(data, train, val).calibrate(cal)
+    expected = regions(model, order)
+    np.testing.assert_allclose(regions(model, None, data=shuffled), expected, atol=1e-5)
+    model.calibrate(order.argsort()[cal], data=shuffled).save(tmp_path / "model")
+    np.testing.assert_allclose(regions(tc.load(tmp_path / "model"), None), expected, atol=1e-5)
+
+
+def test_an_array_that_is_too_short_for_the_grown_graph_is_refused():
+    grown, kind, _ = problem()
+    model = kind(backbone="gcn", conditions=[AREAS[:200]], **QUICK).fit(grown.subgraph(torch.arange(200)), range(99))
+    with pytest.raises(ValueError, match=r"covers 200 nodes.*grown to 300.*attribute"):
+        model.calibrate(range(200, 300), data=grown)
+
+
+@pytest.mark.filterwarnings("ignore::topo_conformal.conformal.CalibrationWarning")
+def test_a_class_that_is_new_in_the_grown_graph_has_its_name():
+    data, kind, (train, val, cal, _) = problem()
+    data.class_names = list("bcdef")
+    model = kind(backbone="gcn", conditions="label", **QUICK).fit(data, train, val).calibrate(cal)
+    data.class_names, data.y = list("abcdef"), data.y + 1
+    assert model.classes_for(data).tolist() == list("bcdefa")
+    assert model.predict_set(data=data).shape == model.predict_proba(data=data).shape == (300, 6)
+    assert {names[-1] for names in model.predict_table(data=data).set} == {"a"}
