@@ -24,6 +24,7 @@ nav:
   - guarantees.md
   - lifting.md
   - backbones.md
+  - hosts.md
   - files.md
   - benchmarks.md
   - api.md
