@@ -88,3 +88,15 @@ def test_matrices_that_cannot_follow_their_nodes_are_refused():
     data = tc.data.as_data(Data(x=torch.eye(3), incidences={"rank_1": torch.ones(3, 1)}))
     with pytest.raises(ValueError, match=r"data\.incidences is a dict"):
         data.subgraph(torch.tensor([2, 0, 1]))
+
+
+def test_further_edges_and_square_matrices_follow_their_nodes():
+    data = tc.data.from_incidence(np.ones((3, 1)), distance=torch.arange(9).view(3, 3))
+    data.edge_index_2 = torch.tensor([[0, 1], [1, 2]])
+    part = data.subgraph(torch.tensor([2, 1]))
+    assert (part.distance.tolist(), part.edge_index_2.tolist()) == ([[8, 7], [5, 4]], [[1], [0]])
+
+
+def test_a_transform_that_needs_edges_does_not_empty_a_native_hypergraph():
+    with pytest.raises(ValueError, match=r"has none.*data\.subgraph"):
+        transforms.RemoveIsolatedNodes()(numbered("native"))

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 from torch.distributions import Categorical
+from torch_geometric import transforms
+from torch_geometric.data import Batch
 from torch_geometric.utils import index_to_mask
 
 import topo_conformal as tc
@@ -35,6 +37,19 @@ def test_a_stored_mask_names_the_same_nodes_in_every_form(form):
 def test_zeros_and_ones_for_every_node_are_a_mask(dtype):
     assert tc.data.node_indices(torch.tensor([0, 0, 1, 0, 1], dtype=dtype), 5).tolist() == [2, 4]
     assert tc.data.node_indices(torch.tensor([1, 0], dtype=dtype), 5).tolist() == [1, 0]
+
+
+def test_indices_follow_their_nodes_through_transforms_and_batches():
+    data = problem(nodes=50)[0]
+    data.train_mask, data.val_mask = torch.tensor([40, 45, 49]), torch.tensor([41])
+    expected = data.x[data.train_mask]
+    part = transforms.RemoveIsolatedNodes()(tc.HypergraphKernelLifting(k=3)(data))
+    assert part.num_nodes < 50
+    assert torch.equal(part.x[part.train_mask], expected[tc.data.degrees(data)[[40, 45, 49]] > 0])
+    joined = tc.data.as_data(Batch.from_data_list([data, data]))
+    assert joined.train_mask.nonzero().ravel().tolist() == [40, 45, 49, 90, 95, 99]
+    indexed = transforms.MaskToIndex(replace=True)(tc.data.as_data(data))
+    assert tc.data.as_data(indexed).val_mask.nonzero().tolist() == [[41]]
 
 
 def test_indices_from_before_nodes_were_removed_are_refused():

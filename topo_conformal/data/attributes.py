@@ -18,7 +18,6 @@ _OF_EDGES = re.compile(r"(^|_)edges?(_|$)")
 _OF_CELLS = re.compile(r"(^|_)hyperedges?(_|$)|^(x|batch)_[1-9]$|(laplacian|adjacency|incidence)[_-][1-9]")
 _NODES_BY_CELLS = ("incidence_hyperedges", "incidence", "incidence_1")
 _CELLS_BY_NODES = ("incidence_0", "incidence_1_t")
-_NODES_BY_NODES = re.compile(r"(^|_)(adj|(co)?adjacency|laplacian)")
 
 
 def _shape(value: object) -> tuple[int, ...]:
@@ -47,7 +46,7 @@ def node_axes(data: Data, key: str) -> tuple[int, ...]:
         return ()
     if _OF_CELLS.search(key) and ("hyperedge" not in key or _hyperedge_count(data) == n):
         return ()
-    return (0, 1) if shape[1:2] == (n,) and _NODES_BY_NODES.search(key) else (0,)
+    return (0, 1) if shape[1:2] == (n,) and key not in ("x", "x_0") else (0,)
 
 
 def taken(value: Any, axes: tuple[int, ...], nodes: Tensor) -> Any:
@@ -74,6 +73,12 @@ def _holds_matrices(value: object) -> bool:
     return hasattr(value, "sparse_sizes")  # the SparseTensor of torch_sparse
 
 
+def _lists_nodes(key: str, value: object) -> bool:
+    """Tell whether the columns of an attribute are further edges or faces, as PyG's batches assume by its name."""
+    named = key == "face" or ("index" in key and "hyperedge" not in key and key != "edge_index")
+    return named and isinstance(value, Tensor) and value.dim() == 2 and value.dtype == torch.int64 and len(value) <= 3
+
+
 def of_nodes(data: Data, nodes: Tensor) -> dict[str, Any]:
     """Return the attributes of the graph on `nodes`, which are numbered from 0 in the order given.
 
@@ -98,6 +103,9 @@ def of_nodes(data: Data, nodes: Tensor) -> dict[str, Any]:
             )
         if key in (*FITTED_MASKS, "test_mask"):
             fields[key] = torch.from_numpy(stored_mask(data, key)).squeeze(1)[nodes.cpu()].to(nodes.device)
+        elif _lists_nodes(key, value):
+            renumbered = number.to(value.device)[value]
+            fields[key] = renumbered[:, (renumbered >= 0).all(dim=0)]
         elif axes := node_axes(data, key):
             fields[key] = taken(value, axes, nodes)
         elif data.edge_index is not None and _is_of_edges(data, key):

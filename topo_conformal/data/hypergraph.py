@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from torch_geometric.data.separate import separate
 from torch_geometric.data.storage import GlobalStorage
 
 from .attributes import node_axes, of_nodes, taken
+from .cache import HYPEREDGE_KEYS
 from .matrices import AnyMatrix, membership_tensor
 
 
@@ -36,6 +37,16 @@ class _Pairs:
         return of_nodes(self.graph, nodes)["hyperedge_index"]
 
 
+class _Unlinked:
+    """Stops a transform that finds no edges, and would therefore drop every node."""
+
+    def __getitem__(self, nodes: Tensor) -> NoReturn:
+        raise ValueError(
+            "This transform reads edges, and the hypergraph has none. To drop the nodes that are in no hyperedge, "
+            "use data.subgraph(tc.data.degrees(data) > 0)."
+        )
+
+
 class _NodeStore(GlobalStorage):
     """The attributes as `RemoveIsolatedNodes` needs them: it takes `value[nodes]` of each node attribute."""
 
@@ -44,7 +55,9 @@ class _NodeStore(GlobalStorage):
 
     def items(self, *keys: str) -> Iterator[tuple[str, Any]]:
         for key, value in super().items(*keys):
-            if key == "hyperedge_index":
+            if key in HYPEREDGE_KEYS and "edge_index" not in self:
+                value = _Unlinked()
+            elif key == "hyperedge_index":
                 value = _Pairs(Data(hyperedge_index=value, num_nodes=self.num_nodes))
             elif self.is_node_attr(key) and getattr(value, "layout", None) != torch.strided:
                 value = _Rows(value, node_axes(self._parent(), key))
@@ -104,7 +117,11 @@ class HypergraphData(Data):
         return copy.copy(self).update(of_nodes(self, nodes))
 
     def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        return (0, 1) if key == "incidence_hyperedges" else super().__cat_dim__(key, value, *args, **kwargs)
+        return (
+            (0, 1)
+            if key in ("incidence_hyperedges", "incidence_1")
+            else super().__cat_dim__(key, value, *args, **kwargs)
+        )
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
         if key == "hyperedge_index":

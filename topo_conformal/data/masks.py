@@ -1,7 +1,10 @@
 """The masks that hosts store: booleans, zeros and ones, or lists of indices, for one split or for several."""
 
+from typing import Any
+
 import numpy as np
-from torch_geometric.data import Data
+import torch
+from torch_geometric.data import Batch, Data
 
 from ..checks import as_array
 
@@ -27,6 +30,23 @@ def stored_mask(data: Data, key: str) -> np.ndarray:
             "before nodes were removed, set it again or delete it."
         )
     return np.isin(np.arange(n), values)[:, None]
+
+
+def masks_for_indices(data: Data, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return a mask for each list of indices, which would go stale when nodes are picked or graphs are joined."""
+    masks = {}
+    for part in ("train", "val", "test"):
+        key = f"{part}_mask" if f"{part}_mask" in fields else f"{part}_index"  # the name that MaskToIndex gives
+        if key not in fields or getattr(fields[key], "dtype", None) == torch.bool:
+            continue
+        indices, n = np.atleast_1d(as_array(fields[key], None)), fields.get("num_nodes") or data.num_nodes
+        if np.shape(fields.get("y", range(n)))[:1] != (n,) or indices.ndim > 1 or indices.dtype.kind not in "iu":
+            continue  # with a label for each graph, TopoBench's masks say which part the graph is in
+        if key.endswith("mask") and isinstance(data, Batch) and not is_mask(indices):  # joined without offsets
+            indices = indices + np.repeat(as_array(data.ptr[:-1], None), np.diff(data._slice_dict[key]))
+        if not is_mask(indices) and np.isin(indices, np.arange(n)).all():
+            masks[f"{part}_mask"] = torch.from_numpy(np.isin(np.arange(n), indices))
+    return masks
 
 
 def fitted_in_each_split(data: Data) -> np.ndarray:

@@ -7,11 +7,19 @@ In that form `edge_index` holds edges between nodes and nothing else, `x` holds 
 from torch_geometric.data import Data, Dataset, HeteroData
 
 from ..hypergraph import HypergraphData
+from ..masks import masks_for_indices
 from . import pyg, topobench, topomodelx
 from .networkx import from_networkx
 from .toponetx import from_toponetx
 
-_READERS = (pyg.node_count, pyg.hypergraph_pairs, topobench.native_hypergraph, pyg.sparse_edges, topomodelx.cells)
+_READERS = (
+    pyg.node_count,
+    pyg.hypergraph_pairs,
+    topobench.native_hypergraph,
+    pyg.sparse_edges,
+    topomodelx.cells,
+    masks_for_indices,
+)
 
 
 def _in_our_form(data: Data) -> Data:
@@ -21,9 +29,9 @@ def _in_our_form(data: Data) -> Data:
         if changes := read(data, fields):
             fields = {key: value for key, value in (fields | changes).items() if value is not None}
             changed = True
-    if not changed:
-        return data
     has_hyperedges = "incidence_hyperedges" in fields or "hyperedge_index" in fields
+    if not changed and not (has_hyperedges and type(data) is Data):
+        return data
     return (HypergraphData if has_hyperedges else Data)().update(fields)
 
 

@@ -40,6 +40,8 @@ def node_attributes(nodes: Mapping[Hashable, Mapping[str, Any]]) -> dict[str, An
 def edge_tensors(graph: "nx.Graph", weight: str | None) -> dict[str, torch.Tensor]:
     """Return `edge_index` and `edge_weight`. An undirected edge is listed in both directions."""
     place = {node: position for position, node in enumerate(graph)}
+    if weight == "weight" and all("edge_weight" in known and weight not in known for *_, known in graph.edges.data()):
+        weight = "edge_weight"  # as PyG's to_networkx names it
     edges = [(place[u], place[v], known.get(weight, 1.0)) for u, v, known in graph.edges(data=True)]
     table = np.array(edges, dtype=np.float64).reshape(-1, 3).T.copy()
     if graph.is_directed():

@@ -41,7 +41,9 @@ def moved_pairs(fields: Fields) -> Fields:
 
 def hypergraph_pairs(data: Data, fields: Fields) -> Fields:
     """Read `HyperGraphData`, whose `edge_index` has nodes in row 0 and hyperedges in row 1."""
-    return moved_pairs(fields) if isinstance(data, HyperGraphData) and "edge_index" in fields else {}
+    if not isinstance(data, HyperGraphData) or "edge_index" not in fields:
+        return {}
+    return moved_pairs(fields) | {"hyperedge_attr": fields.get("hyperedge_attr", fields.get("edge_attr"))}
 
 
 def as_given(data: Data) -> Data:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..hypergraph import HypergraphData, from_incidence
-from ..matrices import undirected_edges
+from ..matrices import membership_tensor, undirected_edges
 from .networkx import node_attributes
 
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ def from_toponetx(complex_: "tnx.Complex", rank: int | None = None) -> Hypergrap
     members = np.array([place[node] for cell in cells for node in cell], dtype=np.int64)
     starts = np.cumsum([0, *map(len, cells)])
     matrix = sp.csc_array((np.ones(len(members)), members, starts), shape=(len(nodes), len(cells)))
+    if rank is None and 0 < len(edges) < len(cells):  # for a module that takes the cells of rank 1 by name
+        fields["incidence_1"] = membership_tensor(matrix[:, : len(edges)])
     return from_incidence(matrix, **fields)
 
 
