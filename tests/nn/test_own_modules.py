@@ -203,3 +203,26 @@ def test_a_trained_module_on_cuda_gets_derived_inputs_there():
     data.hyperedge_index = data.pop("incidence_hyperedges").indices()
     tc.ConformalNodeClassifier(backbone=tc.nn.wrap(Spy().cuda(), trained=True)).fit(data)
     assert all(tensor.is_cuda for tensor in Spy.seen)
+
+
+def test_incidence_1_of_a_complex_holds_its_cells_of_rank_1():
+    complex_, module = own_complex(tnx.SimplicialComplex)[0], model_class("unigcn")(12, 5).eval()
+    logits = module(tc.data.as_data(complex_).x, sparse(complex_.incidence_matrix(1, signed=False)))[0]
+    torch.testing.assert_close(tc.nn.wrap(module, trained=True)(complex_), logits)
+
+
+def test_a_module_that_takes_the_whole_data_finds_a_liftings_features_scaled():
+    data, kind, (train, val, _, _) = problem(nodes=NODES)
+    net = tc.nn.wrap(Spy(), lambda data: (data.x, data.x_0, data.x_hyperedges, data.incidence_hyperedges))
+    kind(backbone=net, **QUICK).fit(tc.HypergraphKernelLifting(k=3)(data), train, val)
+    x, x_0, x_1, members = Spy.seen
+    torch.testing.assert_close((x_0, x_1), (x, members.T @ x))
+
+
+def test_pygs_layers_get_the_attributes_that_they_were_built_for():
+    data = problem(nodes=NODES)[0]
+    data.edge_attr, plain = torch.randn(data.num_edges, 3), pyg.GAT(12, 8, 2, 5, v2=True).eval()
+    assert torch.equal(tc.nn.wrap(plain)(data), plain(data.x, data.edge_index))
+    pairs = forms.native_hypergraph(data, 50).incidence_hyperedges.indices()
+    data, conv = HyperGraphData(data.x, pairs, torch.randn(50, 12)), pyg.HypergraphConv(12, 5, use_attention=True)
+    assert torch.equal(tc.nn.wrap(conv)(data), conv(data.x, pairs, hyperedge_attr=data.edge_attr))

@@ -21,7 +21,7 @@ from ..data import (
 )
 from ..data.features import Matrix
 from ..data.masks import only_split
-from ..data.matrices import as_scipy
+from ..data.matrices import as_scipy, membership_tensor
 from ..data.nodes import label_vector
 from ..lifting import HypergraphKernelLifting
 from ..nn.graph import row_means, scaled
@@ -168,9 +168,8 @@ class Preparation:
             x = structural_features(structure, self.seed) if self.structural else feature_matrix(structure)
             self.features = self.features or FeatureScaling.of(x)
             result.x = self.features(x).to_dense() if self.dense else self.features(x)
-            # These are in the old units. A wrapped module derives them anew.
-            for key in _copies_of_features(structure) if self.dense else ():
-                del result[key]
+            for key in _copies_of_features(structure) if self.dense else ():  # they are in the old units
+                result[key] = result.x if key == "x_0" else membership_tensor(incidence(structure).T) @ result.x
         elif structure.x is not None:
             feature_matrix(structure)  # only to refuse NaN
         shift, scale = self.target_scaling

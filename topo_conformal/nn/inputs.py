@@ -41,7 +41,11 @@ def required_inputs(module: nn.Module) -> list[str]:
 def optional_inputs(module: nn.Module) -> tuple[str, ...]:
     """Return the parameters of `forward` that default to `None`. Labels and masks often switch it to a loss."""
     parameters = inspect.signature(module.forward).parameters.values()
-    return tuple(p.name for p in parameters if p.default is None and p.name != "y" and not p.name.endswith("mask"))
+    names = [p.name for p in parameters if p.default is None and p.name != "y" and not p.name.endswith("mask")]
+    # Some of PyG's own layers fail on edge attributes unless they were built with edge_dim.
+    widths = [layer.edge_dim for layer in module.modules() if hasattr(layer, "edge_dim")]
+    without = type(module).__module__.startswith("torch_geometric") and bool(widths) and not any(widths)
+    return tuple(name for name in names if not (without and name == "edge_attr"))
 
 
 def names_of(inputs: Inputs) -> list[str]:
