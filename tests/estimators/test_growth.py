@@ -71,9 +71,14 @@ def test_a_graph_that_is_not_the_old_one_grown_is_refused(named, form):
     model = kind(backbone="mlp", **QUICK).fit(named(data), train, val).calibrate(cal)
     other_features, other_links = data.clone(), other.clone()
     other_features.x, other_links.x = other.x, data.x
-    for graph, cause in [(other, "features"), (other_features, "features"), (other_links, "links")]:
+    cases = [(other, "links|features"), (other_links, "links")]
+    if named is with_ids:  # the same links on the same ids show that these are the same nodes
+        assert len(model.predict_set(data=named(other_features))) == 300
+    else:
+        cases.append((other_features, "features"))
+    for graph, cause in cases:
         for call in (model.predict_set, partial(model.calibrate, cal)):
-            with pytest.raises(ValueError, match=f"not the old one grown.*{cause}"):
+            with pytest.raises(ValueError, match=f"not the old one grown.*({cause})"):
                 call(data=named(graph))
 
 

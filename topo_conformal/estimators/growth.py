@@ -73,30 +73,30 @@ def _share_of_other_nodes(grown: Data, before: Data) -> float:
     return float(np.mean(2 * changed > (sizes > 0).sum(axis=1)))
 
 
-def _share_of_lost_links(grown: Data, before: Data) -> float:
-    """Return the share of old edges, or of pairs that shared a hyperedge, that the new graph lacks."""
+def _share_of_lost_links(grown: Data, before: Data) -> float | None:
+    """Return the share of old edges, or of pairs that shared a hyperedge, that the new graph lacks; `None` of none."""
     if before.edge_index is not None:
         heads, tails = adjacency(before).nonzero()
         some = _some(len(heads))
-        return float(np.mean(adjacency(grown)[heads[some], tails[some]] == 0)) if len(some) else 0.0
+        return float(np.mean(adjacency(grown)[heads[some], tails[some]] == 0)) if len(some) else None
     if not has_hyperedges(before):
-        return 0.0
+        return None
     members = incidence(before).tocsc().tocoo()
     pairs = np.flatnonzero(np.diff(members.col) == 0)
     some, now = pairs[_some(len(pairs))], incidence(grown)
     shared = (now[members.row[some]] * now[members.row[some + 1]]).sum(axis=1)
-    return float(np.mean(shared == 0)) if len(some) else 0.0
+    return float(np.mean(shared == 0)) if len(some) else None
 
 
 def _check_it_has_grown(grown: Data, before: Data, by_ids: bool) -> None:
     """Refuse another graph, on whose nodes the old calibration labels would mean nothing.
 
-    Ids such as 0, 1, 2 match by chance too, so even with them most of the old graph must still be there.
+    Ids such as 0, 1, 2 match by chance too, so even with them most of the old links must still be there. Then the
+    features may change, as those that are computed from the graph do.
     """
-    for share, fault in (
-        (_share_of_other_nodes(grown, before), "of the old nodes have other features"),
-        (_share_of_lost_links(grown, before), "of the old links are gone"),
-    ):
+    changed, lost = _share_of_other_nodes(grown, before), _share_of_lost_links(grown, before)
+    shares = {"of the old nodes have other features": changed} if lost is None or not by_ids else {}
+    for fault, share in (shares | {"of the old links are gone": lost or 0}).items():
         if share > (0.5 if by_ids else 0):
             advice = "" if by_ids else "If the nodes are the same, give both graphs node_ids to match them by. "
             raise ValueError(
@@ -118,8 +118,10 @@ def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
             "at its end."
         )
     order = _order_by_ids(grown, before) if by_ids else np.arange(grown.num_nodes)
-    if before.edge_index is None:  # the model has learnt to do without edges
+    if before.edge_index is None and grown.edge_index is not None:  # the model has learnt to do without edges
         del grown.edge_index, grown.edge_weight
+    if "incidence_1" not in before:
+        del grown.incidence_1
     if (np.diff(order) != 1).any():
         grown.update(of_nodes(grown, torch.from_numpy(order)))
     _check_it_has_grown(grown, before, by_ids)
