@@ -232,5 +232,5 @@ def test_real_raw_files():
         tc.read_graph(**files, target="views")
     data = tc.read_graph(**files, target="views", id="new_id")
     assert (data.num_nodes, data.num_edges, data.y.dtype) == (1912, 2 * 31299, torch.float64)
-    with pytest.raises(ValueError, match=r"adjacency.txt, row 2.*fill the column down.*--ends 2 4"):
+    with pytest.raises(ValueError, match=r"adjacency.txt is not plainly.*--ends 2 4"):
         tc.read_graph(edges=raw / "us_county/adjacency.txt", nodes=raw / "us_county/income.csv", encoding="cp1252")

@@ -1,8 +1,10 @@
 """From a node table's columns to features and labels, in a way that can be repeated on a longer table."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,13 @@ import torch
 
 from ..checks import MOST_CLASSES, check_memory
 from .numbers import GAPS, Numbers
-from .tables import Table, log
+from .options import Options
+from .tables import Table, located, log, plain
 
 TASKS = ("classification", "regression")
 _MOST_CATEGORIES = 32
-_ATTRIBUTES = ("x", "y", "encoding", "node_ids", "num_nodes", "class_names", "feature_names", "train_mask", "val_mask")
+_ATTRIBUTES = r"x|y|x_0|encoding|node_ids|num_\w+s|\w+_names|\w+_mask|(hyper)?edge_(index|weight|attr)|\w+_hyperedges"
+_DRAWING = r"(node.|fill.?|border.?|label.?)*(colou?r|fill|shape|label)|pos|position|timeset|suid|selected|shared.name"
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Column:
                 return cls(name, middle, bool(gaps.any()), middle * bool(abs(middle) > 1000 * values[~gaps].std() > 0))
             log.warning(f"Column {name!r} is empty, and is left out.")
             return None
-        counts = numbers.table.cells[name].str.lower().value_counts().sort_index().drop("", errors="ignore")
+        counts = numbers.table.text(name).str.lower().value_counts().sort_index().drop("", errors="ignore")
         common = sorted(counts[counts > 1].sort_values(ascending=False, kind="stable").index[:_MOST_CATEGORIES])
         if not common:
             log.warning(f"Column {name!r} is text that never repeats, and is left out.")
@@ -54,11 +58,11 @@ class Column:
         return [self.name, *[f"{self.name} is empty"] * self.marks_gaps]
 
     def encode(self, numbers: Numbers) -> np.ndarray:
-        name = numbers.table.column(self.name, "a feature of the model")
+        name = numbers.table.column(self.name, "a feature")
         if self.categories is not None:
-            codes = pd.Index(self.categories).get_indexer(numbers.table.cells[name].str.lower())
+            codes = pd.Index(self.categories).get_indexer(numbers.table.text(name).str.lower())
             return codes[:, None] == np.arange(len(self.categories))
-        values: Any = numbers.read(name, required=True)
+        values = numbers.required(name)
         if (gaps := np.isnan(values)).any():
             log.warning(
                 f"Column {name!r} has {gaps.sum():,} empty cell(s), which are filled with its median, {self.fill:g}."
@@ -67,7 +71,7 @@ class Column:
 
 
 def _guess_task(numbers: Numbers, name: str) -> str:
-    values = numbers.read(name) if numbers.table.cells[name].str.contains(r"\d").any() else None
+    values = numbers.read(name) if numbers.table.text(name).str.contains(r"\d").any() else None
     if values is None or not len(values := values[~np.isnan(values)]):
         return "classification"
     distinct = len(np.unique(values))
@@ -83,7 +87,7 @@ def _guess_task(numbers: Numbers, name: str) -> str:
 
 def _class_cells(table: Table, name: str, missing: Sequence[str] | None) -> pd.Series:
     """Return the class names, with "" for none. 3.0 is 3, as a column with gaps is often saved."""
-    cells = table.cells[name].str.replace(r"^(-?\d+)[.,]0$", r"\1", regex=True)
+    cells = table.text(name).str.replace(r"^(-?\d+)[.,]0$", r"\1", regex=True)
     if missing is not None:
         return cells
     gaps = cells.str.lower().isin(GAPS)
@@ -105,48 +109,58 @@ class Encoding:
     columns: list[Column]
     target: str | None
     class_names: list[str] | None
-    options: dict[str, Any]
+    options: Options
 
     @classmethod
-    def of(cls, table: Table, options: dict[str, Any]) -> "Encoding":
-        numbers = Numbers(table, options["decimal"])
-        target = options["target"] and table.column(options["target"], "the target")
-        if target in [table.column(name, "a condition") for name in options["keep"]]:
+    def of(cls, tables: list[Table], options: Options) -> "Encoding":
+        target = task = None
+        if options["target"]:
+            table, target = located(tables, options["target"], "the target")
+            task = options["task"] or _guess_task(Numbers(_blanked(table, target, options), options["decimal"]), target)
+        if target in [located(tables, name, "--keep or a condition")[1] for name in options["keep"]]:
             raise ValueError(
                 f"A condition cannot read the target, {target!r}. For coverage of each class, use 'label'."
             )
-        left_out = {target, *(table.column(name, "--ignore") for name in options["ignore"])}
-        columns = [Column.of(name, numbers) for name in table.cells if name not in left_out]
-        task = target and (
-            options["task"] or _guess_task(Numbers(_blanked(table, target, options), numbers.decimal), target)
-        )
+        left_out = {target, *(column for name in options["ignore"] for column in _parts_of(tables, name))}
+        columns = []
+        for table in tables:
+            numbers = Numbers(table, options["decimal"])
+            drawn = [] if options["drawing"] else [name for name in _drawing(table) if name not in left_out]
+            if drawn:
+                log.warning(
+                    f"{', '.join(map(repr, drawn))} of {table.source} describe a drawing, which may show the target, "
+                    "and are left out. To use them as features, pass --drawing."
+                )
+            columns += [Column.of(name, numbers) for name in table.cells if name not in left_out and name not in drawn]
         return cls([column for column in columns if column], target, [] if task == "classification" else None, options)
 
-    def continued(self, given: dict[str, Any]) -> "Encoding":
+    def continued(self, given: Options) -> "Encoding":
         """Return the encoding for a later table, with the options `given` for it."""
         if given["task"] not in (None, TASKS[self.class_names is None]):
             raise ValueError(f"The model is for {TASKS[self.class_names is None]}. Leave out --task.")
         if needed := [column.name for column in self.columns if column.name in given["ignore"]]:
             raise ValueError(f"The model reads column {needed[0]!r}, so it cannot be ignored.")
-        options = {key: self.options[key] if value in (None, []) else value for key, value in given.items()}
-        return replace(self, target=given["target"] or self.target, options={**options, "target": given["target"]})
+        inherited = {key: value for key, value in self.options.items() if given.get(key) in (None, [])}
+        options = cast(Options, {**given, **inherited, "target": given["target"], "header": given["header"]})
+        return replace(self, target=given["target"] or self.target, options=options)
 
-    def _labels(self, table: Table) -> tuple[np.ndarray, "Encoding"]:
-        name = table.column(self.target, "the target") if self.options["target"] else table.find(self.target)
-        if name is None:
-            log.warning(f"{table.source} has no column {self.target!r}, so it brings no labels.")
-            return np.full(len(table.cells), np.nan if self.class_names is None else -1), self
+    def _labels(self, tables: list[Table], nodes: int) -> tuple[np.ndarray, "Encoding"]:
+        if not self.options["target"] and not any(table.find(self.target) for table in tables):
+            log.warning(f"No node table has the column {self.target!r}, so there are no labels.")
+            return np.full(nodes, np.nan if self.class_names is None else -1), self
+        table, name = located(tables, self.target, "the target")
         table = _blanked(table, name, self.options)
         if self.class_names is None:
-            return np.asarray(Numbers(table, self.options["decimal"]).read(name, required=True)), self
+            return Numbers(table, self.options["decimal"]).required(name), self
         cells = _class_cells(table, name, self.options["missing"])
         new = set(cells.unique()) - {"", *self.class_names}
         names = self.class_names + sorted(new, key=lambda text: (len(text) * text.isdecimal(), text))
-        spellings = {text.casefold(): text for text in reversed(names) if len(text) > 1}
-        if twins := [text for text in names if spellings.get(text.casefold(), text) != text]:
+        keys = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in names}
+        spellings = {keys[text]: text for text in reversed(names) if len(text) > 1}
+        if twins := [text for text in names if spellings.get(keys[text], text) != text]:
             raise ValueError(
                 f"{table.at(cells[cells == twins[0]].index[0])}: the classes {twins[0]!r} and "
-                f"{spellings[twins[0].casefold()]!r} differ only in letter case. Spell them alike, or rename one."
+                f"{spellings[keys[twins[0]]]!r} look like one class. Spell them alike, or rename one."
             )
         if len(names) > MOST_CLASSES:
             raise ValueError(
@@ -155,31 +169,48 @@ class Encoding:
             )
         return pd.Index(names).get_indexer(cells).astype(np.int64), replace(self, class_names=names)
 
-    def encode(self, table: Table) -> dict[str, Any]:
+    def encode(self, tables: list[Table], nodes: int) -> dict[str, Any]:
         """Return the attributes of a `Data`: `x`, `y`, their names, the kept columns, and this encoding."""
         names = [name for column in self.columns for name in column.names]
-        check_memory(
-            f"The features in {table.source}", 12 * len(names) * len(table.cells), "Leave columns out with --ignore."
-        )
-        fields: dict[str, Any] = {
-            str(name): table.cells[table.column(name, "a condition")].tolist() for name in self.options["keep"]
-        }
-        if taken := [name for name in fields if name in _ATTRIBUTES or "edge" in name]:
-            raise ValueError(
-                f"A graph has its own use for the name {taken[0]!r}. Rename the column to use it as a condition."
-            )
-        fields["encoding"] = self
+        check_memory("The features", 12 * len(names) * nodes, "Leave columns out with --ignore.")
+        fields: dict[str, Any] = {"encoding": self}
+        for name in self.options["keep"]:
+            if re.fullmatch(_ATTRIBUTES, str(name)):
+                raise ValueError(f"A graph has its own use for the name {name!r}. Rename the column to keep it.")
+            table, column_name = located(tables, name, "--keep or a condition")
+            fields[str(name)] = table.text(column_name).tolist()
         if names:
-            numbers = Numbers(table, self.options["decimal"])
-            x = np.hstack([column.encode(numbers) for column in self.columns], dtype=np.float64)
-            fields |= {"x": torch.from_numpy(x).float(), "feature_names": names}
+            numbers = {id(table): Numbers(table, self.options["decimal"]) for table in tables}
+            homes = (located(tables, column.name, "a feature of the model")[0] for column in self.columns)
+            x = [column.encode(numbers[id(table)]) for column, table in zip(self.columns, homes, strict=True)]
+            fields |= {"x": torch.from_numpy(np.hstack(x, dtype=np.float32)), "feature_names": names}
         if self.target:
-            y, encoding = self._labels(table)
+            y, encoding = self._labels(tables, nodes)
             fields |= {"y": torch.from_numpy(y), "encoding": encoding, "class_names": encoding.class_names}
         return fields
 
 
-def _blanked(table: Table, name: str, options: dict[str, Any]) -> Table:
+def _blanked(table: Table, name: str, options: Options) -> Table:
     """Empty the cells of one column that the user has named as `missing`."""
-    cells = table.cells[name]
-    return replace(table, cells=table.cells.assign(**{name: cells.mask(cells.isin(options["missing"] or []), "")}))
+    cells = table.cells[name].mask(table.text(name).isin(options["missing"] or []))
+    return replace(table, cells=table.cells.assign(**{name: cells}))
+
+
+def _parts_of(tables: list[Table], name: str) -> list[str]:
+    """Return the column of this name, or those that a column of lists has become. It may have been left out."""
+    parts = [
+        column for table in tables for column in table.cells if re.fullmatch(rf"{re.escape(str(name))}\.\d+", column)
+    ]
+    if parts or any(name in table.left_out and name not in table.cells for table in tables):
+        return parts
+    return [located(tables, name, "--ignore")[1]]
+
+
+def _drawing(table: Table) -> list[str]:
+    """Return the columns that Gephi, yEd or Cytoscape add to describe a drawing, in GraphML or their own tables."""
+    names = {plain(name) for name in table.cells}
+    if not (table.source.lower().endswith((".graphml", ".xml")) or names & {"timeset", "shared name"}):
+        return []
+    colour = {"r", "g", "b"} if {"r", "g", "b"} <= names else set()
+    layout = {"x", "y", "z", "size", "width", "height"} if {"x", "y"} <= names or colour else set()
+    return [name for name in table.cells if plain(name) in colour | layout or re.fullmatch(_DRAWING, plain(name))]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..checks import check_memory
 from ..data import as_data
-from .tables import Table, attribute_table
+from .tables import Table, log
 from .writing import incidence_table, whole_file
 
 _ID, _NUMBER = "a string or an integer", "a number"
@@ -62,14 +62,19 @@ def _validated(path: Path, encoding: str) -> dict[str, Any]:
 
 
 def read_hif(path: Path, encoding: str) -> tuple[Table, Table]:
-    """Return the nodes, and the incidences as (node, hyperedge). Directions and weights are not used."""
+    """Return the nodes, and the incidences as (node, hyperedge)."""
     document = _validated(path, encoding)
     nodes: dict[Any, dict[str, Any]] = {}
     for record in document.get("nodes", []):
         nodes[record["node"]] = {**nodes.get(record["node"], {}), **record.get("attrs", {})}
     pairs = [(str(record["node"]), json.dumps(record["edge"])) for record in document["incidences"]]
     nodes |= {record["node"]: {} for record in document["incidences"] if record["node"] not in nodes}
-    return attribute_table(path, nodes), Table.of(path, pd.DataFrame(pairs, range(1, len(pairs) + 1), ["node", "edge"]))
+    given = {key for part in ("incidences", "nodes", "edges") for record in document.get(part, []) for key in record}
+    if given & {"weight", "direction"} or any("attrs" in record for record in document.get("edges", [])):
+        log.warning(f"The weights, directions and hyperedge attributes in {path} are not used.")
+    attributes = pd.json_normalize(list(nodes.values())).reindex(range(len(nodes)))
+    attributes.insert(0, "node id", [str(node) for node in nodes])
+    return Table.of(path, attributes), Table.of(path, pd.DataFrame(pairs, columns=["node", "edge"]))
 
 
 def write_hif(hypergraph: Any, path: str | PathLike, metadata: dict[str, Any] | None = None) -> None:

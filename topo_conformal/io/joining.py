@@ -2,68 +2,92 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
-from .headers import has_row_numbers
-from .numbers import Numbers
-from .tables import Table, log
+from .headers import has_row_numbers, with_header, without_comments, without_title
+from .options import Options
+from .tables import TEXT, Table, log
+
+_ID_NAME = r"(?i)(\b|_)(id|node)$"
+_FLOAT = r"-?\d+\.0+|-?\d(?:\.\d+)?[eE]\+\d\d"
 
 
-def node_ids(table: Table, name: Any) -> tuple[pd.Index, Table]:
-    """Return the ids, which must be present and distinct, and the rest of the table."""
-    column = table.column(name, "the ids") if name else table.cells.columns[0]
-    first = table.cells.columns[0]
-    ids, dropped = table.cells[column], {column, *[first] * has_row_numbers(table)}
-    if not name and has_row_numbers(table):
-        for other, cells in table.cells.iloc[:, 1:].items():
-            if cells.is_unique and (cells.isin(ids).all() or re.search(r"(?i)(\b|_)(id|node)$", str(other))):
+def _whole_numbers(ids: pd.Series) -> pd.Series:
+    """Write 007, 7.0 and 7.00e+00 as 7. Other ids stay as they are."""
+    spelt = ids[ids.str.fullmatch(rf"0\d+|{_FLOAT}")].unique()
+    whole = {text: str(int(Decimal(text))) for text in spelt if Decimal(text) == Decimal(text).to_integral()}
+    return ids.map(whole).astype(TEXT).fillna(ids) if whole else ids
+
+
+def _spelling(ids: pd.Series) -> pd.Series:
+    return _whole_numbers(ids.str.normalize("NFKC").astype(TEXT)).str.lower()
+
+
+def _id_column(table: Table, name: str | None) -> str:
+    if name:
+        return table.column(name, "the ids")
+    first, numbered = table.cells.columns[0], has_row_numbers(table)
+    if (table.text(first) == "").any() or not table.cells[first].is_unique:
+        return table.find("id") or first
+    for other in [] if re.search(_ID_NAME, first) else table.cells.columns[1:]:
+        named = bool(re.search(_ID_NAME, other))
+        if (named or numbered) and table.cells[other].is_unique and not table.text(other).equals(table.text(first)):
+            same_ids = table.text(other).isin(table.text(first)).all()
+            if same_ids or (named and numbered):
+                what = "a column without a name, which may only count the rows" if numbered else f"column {first!r}"
                 raise ValueError(
-                    f"{table.source} starts with a column without a name, which may only count the rows. Name the id "
-                    f"column: --id {other}, or --id 1 for the first."
+                    f"{table.source} starts with {what}, and {other!r} could hold the ids too. Name the id column: "
+                    f"--id {other}, or --id 1 for the first."
                 )
+    return first
+
+
+def node_ids(table: Table, options: Options, is_first: bool) -> tuple[pd.Index, Table]:
+    """Return the ids, which must be present and distinct, and the rest of the table. Identical rows count once."""
+    if not table.has_header:
+        table = with_header(without_title(without_comments(table)))
+        names = list(table.cells)
+        if re.fullmatch(rf"\d+|{_FLOAT}", names[0]) and names != [str(place) for place in range(len(names))]:
+            raise ValueError(f"{table.source} starts with {names[0]}, not with a header. Add a row of column names.")
+    column = _id_column(table, options["id"] if is_first or table.find(options["id"]) else None)
+    ids = _whole_numbers(table.text(column)) if options["numeric_ids"] else table.text(column)
+    rest = table.cells.iloc[:, 1:] if has_row_numbers(table) else table.cells
+    rest = rest.drop(columns=column, errors="ignore")
     if (ids == "").any():
         raise ValueError(
-            f"{table.at(ids[ids == ''].index[0])} has no id in column {column!r}. Give it one, or name the id column "
+            f"{table.at((ids == '').idxmax())} has no id in column {column!r}. Give it one, or name the id column "
             "with --id."
         )
+    if not ids.is_unique:
+        fresh = ~pd.concat([ids, rest], axis=1).duplicated()
+        log.warning(f"{table.source} repeats {(~fresh).sum():,} whole row(s), which count once.")
+        ids, rest = ids[fresh], rest[fresh]
     if (repeats := ids.duplicated()).any():
         first, second = ids[ids == ids[repeats].iloc[0]].index[:2]
         raise ValueError(
             f"{table.at(second)}: the id {ids[first]!r} in column {column!r} is in row {first} too. "
             "Keep one row a node, or name the id column with --id."
         )
-    return pd.Index(ids), replace(table, cells=table.cells.drop(columns=list(dropped)))
+    return pd.Index(ids), replace(table, cells=rest)
 
 
-def _advice_on_ends(table: Table, ids: pd.Index | None) -> str:
-    """Name the columns that hold the node table's ids, if the table has more than two."""
-    if table.cells.shape[1] < 3 or ids is None:
-        return ""
-    loose, top = ids.str.lstrip("0"), table.cells.iloc[:1000]
-    found = [name for name in top if top[name][top[name] != ""].str.lstrip("0").isin(loose).mean() > 0.9]
-    return (
-        f" The ids are in the columns {' and '.join(found)}: pass --ends {' '.join(found)}." if len(found) == 2 else ""
-    )
-
-
-def ends_of(table: Table, names: Any, ids: pd.Index | None) -> list[pd.Series]:
-    """Return the two columns that each row links, without gaps."""
-    if table.cells.shape[1] < 2:
+def end_ids(table: Table, column: str, ids: pd.Index | None, options: Options) -> pd.Series:
+    """Return one column of an edge table's ids, without gaps."""
+    end = table.text(column)
+    if options["fill_down"]:
+        end = end.mask(end == "").ffill().fillna("")
+    if (end == "").any():
         raise ValueError(
-            f"{table.source} has one column, and an edge needs two. Separate them by a comma, semicolon, tab or space."
+            f"{table.at((end == '').idxmax())}: column {column!r} is empty, and every row needs both ends of its edge. "
+            "If a blank means 'as above', pass --fill-down."
         )
-    columns = [table.column(name, "an end of the edges") for name in names] if names else table.cells.columns[:2]
-    for column in columns:
-        if (empty := table.cells[column] == "").any():
-            raise ValueError(
-                f"{table.at(empty[empty].index[0])}: column {column!r} is empty, and every row needs both ends of its "
-                "edge. If a blank means 'as above', fill the column "
-                f"down.{'' if names else _advice_on_ends(table, ids)}"
-            )
-    return [table.cells[column] for column in columns]
+    are_floats = end.iloc[:1].str.fullmatch(_FLOAT).all() and end.str.fullmatch(_FLOAT).all()
+    if options["numeric_ids"] or (are_floats and (ids is None or not end.isin(ids).any())):
+        return _whole_numbers(end)  # NumPy and pandas often write whole numbers as floats
+    return end
 
 
 def ids_among(ends: list[pd.Series]) -> pd.Index:
@@ -72,61 +96,87 @@ def ids_among(ends: list[pd.Series]) -> pd.Index:
     return ids[np.argsort(ids.str.len(), kind="stable")]
 
 
-def _hint(unknown: pd.Series, ids: pd.Index, edges: Table, nodes: Table) -> str:
-    first = unknown.iloc[0]
-    for name in nodes.cells:
-        if nodes.cells[name].is_unique and unknown.iloc[:1000].isin(nodes.cells[name]).all():
-            return f"Column {name!r} has these ids: pass --id {name}."
-    alike = ids[ids.str.lower().str.lstrip("0").str.removesuffix(".0") == first.lower().lstrip("0").removesuffix(".0")]
-    if len(alike):
-        return f"It has {alike[0]!r}. Ids are text: write them alike in both files, leading zeros included."
-    advice = _advice_on_ends(edges, ids)
-    return (
-        advice.strip()
-        if str(unknown.name) not in advice.partition("--ends")[2] and advice
-        else "Add the node there, or remove the row."
-    )
+def refuse_other_spellings(new: pd.Series, ids: pd.Index, table: Table, of: str) -> None:
+    """Refuse an id that `ids` lack but have in another spelling, which would split one node in two."""
+    if not len(new):
+        return
+    keys = pd.Series(ids, _spelling(ids.to_series()))
+    alike = _spelling(new).map(keys[~keys.index.duplicated()])
+    if alike.notna().any():
+        place = alike.notna().to_numpy().argmax()
+        raise ValueError(
+            f"{table.at(new.index[place])}: the id {new.iloc[place]!r} is not in {of}. It has {alike.iloc[place]!r}. "
+            "Ids are text: write them alike, leading zeros included, or pass --numeric-ids if they are numbers."
+        )
 
 
-def positions(end: pd.Series, ids: pd.Index, edges: Table, nodes: Table) -> np.ndarray:
-    """Return the place of each id of `end` among the node table's."""
+def check_unlisted_ids(ends: list[pd.Series], table: Table) -> None:
+    """Refuse a number that is written in two ways, or a gap among numbers, where no node table would show it."""
+    ids = pd.concat([end.drop_duplicates() for end in ends])
+    plain = ids.str.fullmatch("-?[0-9]+")
+    odd = ids[~plain]
+    refuse_other_spellings(odd[_spelling(odd).str.isdecimal()], pd.Index(ids[plain]), table, "the other rows")
+    if len(odd) and plain.any() and odd.str.lower().str.fullmatch(r"na|nan|n/a|null|none|inf|#[\w/]+[!?]?").all():
+        raise ValueError(f"{table.at(odd.index[0])} has {odd.iloc[0]!r} in place of an id. Correct or delete the row.")
+
+
+def joined_nodes(tables: list[Table], options: Options) -> tuple[pd.Index, list[tuple[pd.Index, Table]]]:
+    """Return the ids of all node tables together, and each table with its own."""
+    parts = [node_ids(table, options, is_first=not place) for place, table in enumerate(tables)]
+    ids, first = parts[0]
+    seen = set(first.cells)
+    for own, table in parts[1:]:
+        new = pd.Series(own, table.cells.index)[ids.get_indexer(own) < 0]
+        refuse_other_spellings(new, ids, table, first.source)
+        if len(new) == len(own):
+            raise ValueError(f"{table.source} has none of the ids of {first.source}. Put its id column first.")
+        if repeated := seen & set(table.cells):
+            raise ValueError(f"{table.source} repeats the column {min(repeated)!r} of another table. Rename one.")
+        if len(new):
+            log.warning(f"{table.source} adds {len(new):,} node(s), whose cells in the tables before it are empty.")
+        ids, seen = ids.append(pd.Index(new)), seen | set(table.cells)
+    return ids, parts
+
+
+def with_a_row_for_each(ids: pd.Index, own: pd.Index, table: Table) -> Table:
+    """Return the table in the order of `ids`. A node that it lacks gets an empty row, with a negative number."""
+    places = own.get_indexer(ids)
+    rows = np.where(places >= 0, np.append(table.cells.index, 0)[places], -1 - np.arange(len(ids)))
+    return replace(table, cells=table.cells.reindex(rows))
+
+
+def places_of(end: pd.Series, ids: pd.Index) -> np.ndarray:
+    """Return the place of each cell among the ids, or -1."""
     codes, distinct = pd.factorize(end)
-    places = ids.get_indexer(distinct)[codes]
-    if (places < 0).any():
-        unknown = end[places < 0]
+    return ids.get_indexer(distinct)[codes]
+
+
+def unknown_ids(end: pd.Series, ids: pd.Index, edges: Table, nodes: Table, options: Options) -> pd.Series:
+    """Return the cells of `end` that the node table lacks, if the user has said what to do with them."""
+    unknown = end[places_of(end, ids) < 0]
+    if not len(unknown):
+        return unknown
+    refuse_other_spellings(unknown, ids, edges, nodes.source)
+    hint = "Add the node there, or pass --unknown-nodes add or --unknown-nodes drop."
+    sample = end.iloc[:1000]
+    column = next(
+        (name for name in nodes.cells if nodes.cells[name].is_unique and sample.isin(nodes.text(name)).all()), None
+    )
+    if column is not None:
+        hint = f"Column {column!r} has these ids: pass --id {column}."
+    elif len(unknown) == len(end):
+        hint = "No id of this column is: name the right columns with --ends and --id."
+    if not options["unknown_nodes"] or column is not None or len(unknown) == len(end) > 100:
         raise ValueError(
             f"{edges.at(unknown.index[0])}: the id {unknown.iloc[0]!r} is not in {nodes.source} "
-            f"({len(unknown):,} such row(s)). {_hint(unknown, ids, edges, nodes)}"
+            f"({len(unknown):,} such row(s)). {hint}"
         )
-    return places
+    return unknown
 
 
-def refuse_total_row(nodes: Table, ids: pd.Index, places: list[np.ndarray]) -> None:
-    if (
-        len(ids)
-        and ids[-1].lower().rstrip("s:") in ("total", "grand total", "sum")
-        and not any((end == len(ids) - 1).any() for end in places)
-    ):
+def refuse_total_row(ids: pd.Index, nodes: Table, ends: list[pd.Series]) -> None:
+    totals = ids[ids.str.lower().str.rstrip("s:").isin(["total", "grand total", "sum"])]
+    if len(totals) and totals[-1] == ids[-1] and not any((end == ids[-1]).any() for end in ends):
         raise ValueError(
             f"{nodes.at(nodes.cells.index[-1])}: {ids[-1]!r} looks like a total, not a node. Delete the row."
         )
-
-
-def weights_of(table: Table, ends: list[pd.Series], options: dict[str, Any]) -> np.ndarray | None:
-    """Return the weights: from the column that is asked for, or else from one named `weight`."""
-    name = table.column(options["weight"], "the weights") if options["weight"] else table.find("weight")
-    if name in (ends[0].name, ends[1].name):
-        raise ValueError(
-            f"Column {name!r} of {table.source} would be an end and the weight. Name the ends with --ends."
-        )
-    if name is None:
-        if unused := [column for column in table.cells if column not in (ends[0].name, ends[1].name)]:
-            log.warning(f"Column {unused[0]!r} of {table.source} is not used. For edge weights, pass --weight.")
-        return None
-    weights = np.asarray(Numbers(table, options["decimal"]).read(name, required=True))
-    if (bad := ~(weights >= 0)).any():
-        raise ValueError(
-            f"{table.at(table.cells.index[bad][0])}: the weight in column {name!r} is empty or negative. Give one of 0 "
-            "or more."
-        )
-    return weights

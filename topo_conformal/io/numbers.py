@@ -1,4 +1,4 @@
-"""Numbers as people write them: with either decimal mark, grouped digits, and a currency or percent sign."""
+"""Numbers as people write them: with either decimal mark, grouped digits, a currency or percent sign; and dates."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +6,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .tables import Table
+from .tables import Table, as_days, as_text, typed_numbers
 
 GAPS = ("na", "n/a", "nan", "null", "none", "#n/a", "-", "?")
+_DATES = (
+    *(
+        f"{first}{mark}{second}{mark}{year}"
+        for first, second in (("%d", "%m"), ("%m", "%d"))
+        for mark in "/-"
+        for year in ("%Y", "%y")
+    ),
+    *("%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S")
 _SPACES = " \u00a0\u202f'\u2019"
 
 
@@ -29,22 +39,29 @@ class Numbers:
     table: Table
     decimal: str | None
 
-    def _fits(self, name: str) -> tuple[pd.Series, dict[str, pd.Series]]:
-        """Return the column's distinct entries, and which of them are numbers under each mark."""
-        cells = self.table.cells[name].drop_duplicates()
-        cells = _bare(cells[(cells != "") & ~cells.str.lower().isin(GAPS)])
+    def _written(self, name: str) -> pd.Series:
+        """Return the cells that are text, and no gap."""
+        cells = as_text(self.table.cells[name][np.isnan(typed_numbers(self.table.cells[name]))])
+        return cells[(cells != "") & ~cells.str.lower().isin(GAPS)]
+
+    def _fits(self, written: pd.Series) -> tuple[pd.Series, dict[str, pd.Series]]:
+        """Return the distinct entries, and which of them are numbers under each mark."""
+        cells = _bare(written.drop_duplicates())
         return cells, {mark: cells.str.fullmatch(_pattern(mark)) for mark in self.decimal or ".,"}
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
         """The marks of the columns that can be read in one way only."""
-        possible = ([mark for mark, fits in self._fits(name)[1].items() if fits.all()] for name in self.table.cells)
+        fits = (self._fits(self._written(name))[1] for name in self.table.cells)
+        possible = ([mark for mark, fit in of_column.items() if fit.all()] for of_column in fits)
         return {marks[0] for marks in possible if len(marks) == 1}
 
     def _settled_mark(self, name: str, cells: pd.Series) -> str:
         """Choose the mark of a column in which every number, like 1,234, could be read both ways."""
         marked, commas = cells[cells.str.contains("[.,]")], cells.str.contains(",").any()
-        if not len(marked) or (commas == self.table.semicolons and (commas or "," not in self._marks_elsewhere)):
+        if not len(marked) or (
+            commas == (self.table.separator == ";") and (commas or "," not in self._marks_elsewhere)
+        ):
             return "," if commas else "."
         if len(self._marks_elsewhere) == 1:
             return min(self._marks_elsewhere)
@@ -53,24 +70,38 @@ class Numbers:
             "thousands. Name the decimal mark: --decimal . or --decimal ,"
         )
 
-    def read(self, name: str, required: bool = False) -> np.ndarray | None:
-        """Return a column as floats, with NaN for gaps; or `None` if it is text and numbers are not `required`."""
-        cells, fits = self._fits(name)
+    def _dates(self, name: str, cells: pd.Series) -> np.ndarray | None:
+        """Return the days since 1970, if all of these distinct cells are dates."""
+        if not cells.str.contains(r"\d[-/. ,].*[-/. ]\d").all():
+            return None
+        forms = ["ISO8601"] if cells.str.match(r"\d{4}-").all() else [day + time for day in _DATES for time in _TIMES]
+        likely = [form for form in forms if pd.notna(pd.to_datetime(cells.iloc[0], format=form, errors="coerce"))]
+        readings = (as_days(pd.to_datetime(cells, format=form, errors="coerce", utc=True)) for form in likely)
+        whole = [days for days in readings if not np.isnan(days).any()]
+        if any((days != whole[0]).any() for days in whole):
+            raise ValueError(
+                f"{self.table.at(cells.index[0])}: {cells.iloc[0]!r} in column {name!r} could have its day or its "
+                "month first. Write dates as 2024-12-31, or leave the column out with --ignore."
+            )
+        return whole[0] if whole else None
+
+    def _parsed(self, name: str, written: pd.Series, filled: int, required: bool) -> np.ndarray | None:
+        """Return the number in each distinct cell. The column has `filled` cells, typed ones included."""
+        distinct = written.drop_duplicates()
+        if (days := self._dates(name, distinct)) is not None:
+            return days
+        cells, fits = self._fits(distinct)
         mark = max(fits, key=lambda mark: fits[mark].sum())
-        if not fits[mark].all():
-            column, odd = self.table.cells[name], cells.index[~fits[mark].to_numpy(bool)]
-            if (
-                not required
-                and column.isin(column[odd]).sum() > 0.25 * (column != "").sum()
-                and sum(map(sum, fits.values())) < len(cells)
-            ):
+        if len(odd := distinct[~fits[mark]]):
+            mostly_words = sum(fit.sum() for fit in fits.values()) < len(cells)
+            if not required and written.isin(odd).sum() > 0.25 * filled and mostly_words:
                 return None
             raise ValueError(
-                f"{self.table.at(odd[0])}: {column[odd[0]]!r} is not a number like the others in column {name!r}. "
+                f"{self.table.at(odd.index[0])}: {odd.iloc[0]!r} is not a number like the others in column {name!r}. "
                 "Correct it, empty the cell, or leave the column out with --ignore."
             )
-        percent = self.table.cells[name][cells.index].str.contains("%", regex=False)
-        if percent.any() and not percent.all():
+        percent = distinct.str.contains("%", regex=False)
+        if percent.any() and (not percent.all() or len(written) < filled):
             raise ValueError(
                 f"{self.table.at(percent.idxmin())}: column {name!r} mixes percentages with plain numbers. Use one "
                 "form."
@@ -78,9 +109,20 @@ class Numbers:
         if len(fits) == 2 and all(fit.all() for fit in fits.values()):
             mark = self._settled_mark(name, cells)
         digits = cells.str.replace(f"[{_SPACES}{',' if mark == '.' else '.'}]", "", regex=True).str.replace(",", ".")
-        column, values = self.table.cells[name], digits.astype(float).to_numpy()
-        if (huge := ~(abs(values) < 1e38)).any():
-            raise ValueError(
-                f"{self.table.at(cells.index[huge][0])}: the number in column {name!r} is above the limit of 1e38."
-            )
-        return np.append(values, np.nan)[pd.Index(column[cells.index]).get_indexer(column)]
+        return digits.astype(float).to_numpy()
+
+    def read(self, name: str, required: bool = False) -> np.ndarray | None:
+        """Return a column as floats, with NaN for gaps; or `None` if it is text and numbers are not `required`."""
+        values, written = typed_numbers(self.table.cells[name]).copy(), self._written(name)
+        if len(written):
+            parsed = self._parsed(name, written, len(written) + int((~np.isnan(values)).sum()), required)
+            if parsed is None:
+                return None
+            values[self.table.cells.index.get_indexer(written.index)] = parsed[pd.factorize(written)[0]]
+        if (huge := abs(values) >= 1e38).any():
+            row = self.table.cells.index[huge][0]
+            raise ValueError(f"{self.table.at(row)}: the number in column {name!r} is above the limit of 1e38.")
+        return values
+
+    def required(self, name: str) -> np.ndarray:
+        return np.asarray(self.read(name, required=True))

@@ -55,7 +55,8 @@ def _cell(value: Any) -> Any:
         value = "|".join(
             json.dumps(name, ensure_ascii=False) if {"|", '"'} & set(name) else name for name in map(str, value)
         )
-    runs = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) and not _NUMBER.fullmatch(value)
+    # Text that has such an apostrophe already gets one more, so that reading can always take one off.
+    runs = isinstance(value, str) and re.match(r"[ ']*[=+@\t\r\n-]", value) and not _NUMBER.fullmatch(value)
     return f"'{value}" if runs else value
 
 
@@ -67,7 +68,7 @@ def write_table(table: pd.DataFrame, path: str | PathLike) -> None:
         else table
     )
     with whole_file(path) as partial:
-        safe.rename(columns=_cell).to_csv(partial, index=False, lineterminator="\n")
+        safe.rename(columns=_cell).to_csv(partial, index=False, lineterminator="\n", float_format="%.15g")
 
 
 def incidence_table(data: Any, ids: Sequence[Any]) -> pd.DataFrame:
