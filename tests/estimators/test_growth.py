@@ -136,3 +136,15 @@ def test_a_class_that_is_new_in_the_grown_graph_has_its_name():
     assert model.classes_for(data).tolist() == list("bcdefa")
     assert model.predict_set(data=data).shape == model.predict_proba(data=data).shape == (300, 6)
     assert {names[-1] for names in model.predict_table(data=data).set} == {"a"}
+
+
+def test_nodes_may_be_named_by_their_ids():
+    data, kind, parts = problem()
+    data.node_ids = [f"{node:05}" for node in range(299, -1, -1)]
+    train, val, cal, test = ([data.node_ids[node] for node in part] for part in parts)
+    by_id = kind(backbone="gcn", **QUICK).fit(data, train, val).calibrate(cal)
+    expected = kind(backbone="gcn", **QUICK).fit(data, *parts[:2]).calibrate(parts[2]).predict_table(parts[3])
+    assert by_id.predict_table(test).equals(expected)
+    assert by_id.predict_table(test, data=data.subgraph(torch.arange(300).roll(5))).equals(expected)
+    with pytest.raises(ValueError, match="No node has the id '7'"):
+        by_id.predict(["7"])

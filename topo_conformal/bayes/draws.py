@@ -9,7 +9,8 @@ from torch.distributions import Categorical, Normal
 
 from ..checks import as_array, check_alpha, check_finite
 from ..conformal.add_one_in import AddOneIn, add_one_in_intervals, add_one_in_sets
-from ..data import as_data, labels_of, node_indices
+from ..data import as_data, labels_of
+from ..data.nodes import nodes_in
 from ..nn.heads import class_logits
 
 
@@ -60,8 +61,8 @@ class Draws:
         hyperparameters were chosen without them. Coverage is then 1 - α in the limit of many draws.
         """
         data, alpha = as_data(data), check_alpha(alpha)
-        labelled = node_indices(labelled, data.num_nodes, distinct=True)
-        nodes = node_indices(nodes, data.num_nodes)
+        labelled = nodes_in(data, labelled, distinct=True)
+        nodes = nodes_in(data, nodes)
         y = labels_of(data, labelled, classes=self.noise is None)
         if self.noise is None:
             logs = self._log_probabilities()

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
-from ..data import as_data, labels_of, node_indices
-from ..data.nodes import label_vector, without_labels
+from ..data import as_data, labels_of
+from ..data.nodes import label_vector, nodes_in, without_labels
 from ..nn import MeanVariance
 from ..nn.wrapping import settled
 
@@ -40,7 +40,7 @@ class Evidence:
     @classmethod
     def of(cls, data: Data, train: Any, val: Any) -> "Evidence":
         classes = label_vector(data.y).dtype.kind == "i"
-        nodes = [node_indices(part, data.num_nodes) for part in (train, [] if val is None else val)]
+        nodes = [nodes_in(data, part) for part in (train, [] if val is None else val)]
         if not len(nodes[0]):
             raise ValueError("There are no training nodes. Pass the nodes that the network was trained on.")
         first, second = (torch.from_numpy(labels_of(data, part, classes=classes)) for part in nodes)

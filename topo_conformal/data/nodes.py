@@ -1,7 +1,7 @@
 """Selections of nodes, their labels, and random splits."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -15,19 +15,33 @@ from .hosts import as_data
 from .masks import is_mask
 
 
-def node_indices(nodes: Any, n: int, *, distinct: bool = False) -> np.ndarray:
-    """Return indices or a mask over `n` nodes as indices, in the order given. `None` means all nodes."""
+def _places_of(names: np.ndarray, ids: Sequence[Hashable] | None) -> np.ndarray:
+    if ids is None:
+        raise TypeError("Nodes are given as text, but the data has no node_ids. Pass integer indices or a mask.")
+    place = {str(node): position for position, node in enumerate(ids)}
+    if unknown := [name for name in names.tolist() if name not in place]:
+        raise ValueError(f"No node has the id {unknown[0]!r}. The ids look like {', '.join(map(repr, ids[:3]))}.")
+    return np.array([place[name] for name in names.tolist()])
+
+
+def node_indices(nodes: Any, n: int, *, distinct: bool = False, ids: Sequence[Hashable] | None = None) -> np.ndarray:
+    """Return indices, a mask over `n` nodes, or some of their `ids` as indices, in the order given.
+
+    Text is always an id, and an integer always an index. `None` means all nodes.
+    """
     if nodes is None:
         return np.arange(n)
     chosen = np.atleast_1d(as_array(nodes, None))
     if chosen.ndim != 1:
         raise ValueError(f"Nodes must be one list of indices or one mask, got the shape {list(chosen.shape)}.")
-    if chosen.dtype == bool or (len(chosen) == n and is_mask(chosen)):
+    if chosen.size and isinstance(chosen[0], str):
+        chosen = _places_of(chosen, ids)
+    elif chosen.dtype == bool or (len(chosen) == n and is_mask(chosen)):
         if len(chosen) != n:
             raise ValueError(f"The mask has {len(chosen)} entries for {n} nodes. Give one for each node.")
         return np.flatnonzero(chosen)
     if chosen.size and chosen.dtype.kind not in "iu":
-        raise TypeError(f"Nodes must be integer indices or a boolean mask, got {chosen.dtype}.")
+        raise TypeError(f"Nodes must be integer indices, a boolean mask or ids as text, got {chosen.dtype}.")
     chosen = chosen.astype(np.int64)
     if chosen.size and not 0 <= chosen.min() <= chosen.max() < n:
         outside = chosen[(chosen < 0) | (chosen >= n)][0]
@@ -37,6 +51,11 @@ def node_indices(nodes: Any, n: int, *, distinct: bool = False) -> np.ndarray:
             f"Node {counts.argmax()} is listed {counts.max()} times. List each once, or pass a boolean mask."
         )
     return chosen
+
+
+def nodes_in(data: Data, nodes: Any, *, distinct: bool = False) -> np.ndarray:
+    """Return `node_indices` for the nodes of a graph."""
+    return node_indices(nodes, data.num_nodes, distinct=distinct, ids=getattr(data, "node_ids", None))
 
 
 def label_vector(y: Any) -> np.ndarray:
@@ -113,7 +132,7 @@ def split_nodes(
     The split is not stratified: one that read the labels would make calibration and test nodes differ.
     """
     data = as_data(data)
-    nodes = np.unique(node_indices(among, data.num_nodes))
+    nodes = np.unique(nodes_in(data, among))
     if data.y is not None:
         labels = node_labels(data)
         if labels.dtype.kind == "i" and len(np.unique(labels[labels < 0])) > 1:

@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 
 from ..checks import MOST_CLASSES, check_alpha, check_device
 from ..conformal import CalibrationWarning
-from ..data import labels_of, node_indices
+from ..data import labels_of
 from ..data.masks import seen_in_training
 from ..layer import ConformalLayer
 from . import choice
@@ -227,7 +227,7 @@ class ConformalNodeEstimator(BaseEstimator):
         """Calibrate on labelled nodes that `fit` did not use, drawn at random from the same pool as the test nodes.
 
         Args:
-            nodes: Indices or a mask.
+            nodes: Indices, a mask, or ids as text.
             y: Their labels, in their order, if they came after `fit`; by default, from the data.
             data: The graph as it has grown since `fit`. It becomes the graph that node numbers refer to.
         """
@@ -236,7 +236,7 @@ class ConformalNodeEstimator(BaseEstimator):
         rows = view.rows(nodes, distinct=True)
         if (used := np.isin(rows, self.used_)).any():
             raise ValueError(
-                f"Node {node_indices(nodes, len(view.position))[used][0]} is a training or validation node "
+                f"Node {np.argsort(view.position)[rows[used][0]]} is a training or validation node "
                 f"({used.sum()} such nodes), and calibrating on a node that the model learned from voids the "
                 "guarantee. Calibrate on nodes that fit did not use, such as the third part of tc.split_nodes(data)."
             )

@@ -17,12 +17,11 @@ from ..data import (
     has_hyperedges,
     incidence,
     neighbour_mean,
-    node_indices,
 )
 from ..data.features import Matrix
 from ..data.masks import only_split
 from ..data.matrices import as_scipy, membership_tensor
-from ..data.nodes import label_vector
+from ..data.nodes import label_vector, nodes_in
 from ..lifting import HypergraphKernelLifting
 from ..nn.graph import row_means, scaled
 from ..noise import generator, uniform
@@ -44,7 +43,7 @@ def nodes_to_fit(data: Data, train: Any, val: Any, trained: bool, seed: int) -> 
     if train is None and "train_mask" in data:
         train = only_split(data, "train_mask")
         val = only_split(data, "val_mask") if val is None and "val_mask" in data else val
-    first, second = (node_indices([] if part is None else part, data.num_nodes, distinct=True) for part in (train, val))
+    first, second = (nodes_in(data, [] if part is None else part, distinct=True) for part in (train, val))
     if len(shared := np.intersect1d(first, second)):
         raise ValueError(f"Node {shared[0]} is in both train and val. Keep them apart, as tc.split_nodes does.")
     if not trained and not len(first):

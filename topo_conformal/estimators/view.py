@@ -23,4 +23,8 @@ class View:
     position: np.ndarray
 
     def rows(self, nodes: Any, distinct: bool = False) -> np.ndarray:
-        return self.position[node_indices(nodes, len(self.position), distinct=distinct)]
+        """Return the numbers here of the user's nodes."""
+        ids = getattr(self.data, "node_ids", None)
+        if ids is not None and (np.diff(self.position) != 1).any():
+            ids = [ids[row] for row in self.position]
+        return self.position[node_indices(nodes, len(self.position), distinct=distinct, ids=ids)]

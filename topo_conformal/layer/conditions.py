@@ -141,6 +141,30 @@ def _from_values(name: str, values: Any, n: int) -> Groups | Columns:
     return Columns(name, values.astype(np.float64).reshape(n, -1))
 
 
+def is_users_name(name: str, data: Data) -> bool:
+    """Tell whether the graph has a node attribute of this name, or was read from a table with such a column."""
+    columns = data.encoding.columns if "encoding" in data else []
+    return name in data or name in (column.name.casefold() for column in columns)
+
+
+def condition_named(condition: str, data: Data) -> tuple[str, bool]:
+    """Return a condition's name without its prefix, and whether it is built in."""
+    if condition.startswith("builtin:"):
+        return check_choice("condition", condition.removeprefix("builtin:"), _NAMED), True
+    name = condition.removeprefix("column:")
+    if name == "y":
+        raise ValueError("A condition cannot read the labels, data.y. For coverage given the true class, use 'label'.")
+    if name != condition:
+        return check_choice("node attribute", name, data.keys()), False
+    check_choice("condition or node attribute", name, [*_NAMED, *data.keys()])
+    if name in _NAMED and is_users_name(name, data):
+        raise ValueError(
+            f"{name!r} is a built-in condition, and also a column or attribute of the nodes. Say which you mean: "
+            f"'builtin:{name}' or 'column:{name}'."
+        )
+    return name, name in _NAMED
+
+
 def resolve(condition: Any, place: int, setting: Setting) -> Groups | Columns:
     data = setting.data
     if callable(condition):
@@ -148,12 +172,8 @@ def resolve(condition: Any, place: int, setting: Setting) -> Groups | Columns:
         return _from_values(name, condition(data, setting.predictive.source), data.num_nodes)
     if not isinstance(condition, str):
         return _from_values(f"array {place}", condition, data.num_nodes)
-    if condition == "y":
-        raise ValueError("A condition cannot read the labels, data.y. For coverage given the true class, use 'label'.")
-    check_choice("condition or node attribute", condition, [*_NAMED, *data.keys()])
-    return (
-        _NAMED[condition](setting) if condition in _NAMED else _from_values(condition, data[condition], data.num_nodes)
-    )
+    name, built_in = condition_named(condition, data)
+    return _NAMED[name](setting) if built_in else _from_values(name, data[name], data.num_nodes)
 
 
 def automatic_names(setting: Setting) -> list[str]:

@@ -14,10 +14,10 @@ from ..checks import as_array, check_alpha, check_choice, check_count, check_pos
 from ..conformal import p_values
 from ..data import as_data, labels_of, node_indices
 from ..data.masks import fitted_in_each_split
-from ..data.nodes import label_vector, without_labels
+from ..data.nodes import label_vector, nodes_in, without_labels
 from ..noise import uniform
 from .basis import Basis
-from .conditions import CONDITIONS, Setting, build_basis
+from .conditions import Setting, build_basis, condition_named
 from .predictive import ClassPredictive, read_predictive
 from .scores import CLASS_SCORES, VALUE_SCORES, class_score, in_chunks, value_score
 from .thresholds import Thresholds
@@ -59,7 +59,8 @@ class ConformalLayer:
         conditions: Names from `CONDITIONS`, names of node attributes, arrays over all nodes, and functions
             `f(data, predictive)` that give such arrays. Integers, booleans and text form groups; floats are
             basis functions. `[]` is split conformal. `"auto"` is label, degree and agreement for classes, and
-            degree and width for values, with small groups merged.
+            degree and width for values, with small groups merged. Where an attribute has a built-in
+            name, write `"builtin:degree"` or `"column:degree"`.
         score_options: Keywords of the score, such as `{"weight": 0.3}` for `"daps"`.
         temperature: T of the `"softmax"` condition.
         weights: In place of conditions: a likelihood ratio for each node (an array, an attribute's name or a
@@ -100,8 +101,8 @@ class ConformalLayer:
         if isinstance(self.nonconformity, str):
             check_choice("score", self.nonconformity, ["auto", *(CLASS_SCORES if classes else VALUE_SCORES)])
         for name in self.conditions if isinstance(self.conditions, list | tuple) else [self.conditions]:
-            if isinstance(name, str):
-                check_choice("condition or node attribute", name, ["auto", *CONDITIONS, *data.keys()])
+            if isinstance(name, str) and name != "auto":
+                condition_named(name, data)
 
     def calibrate(
         self, data: Any, predictive: Any, nodes: Any, y: Any = None, *, unseen: bool = False
@@ -112,12 +113,12 @@ class ConformalLayer:
             data: The graph or hypergraph.
             predictive: For all nodes: a `Categorical`, `Bernoulli` or `Normal`, a pair of quantiles, or a
                 tensor of predicted values.
-            nodes: The calibration nodes, as indices or a mask.
+            nodes: The calibration nodes, as indices, a mask or ids.
             y: Their labels, in their order; by default, from `data.y`.
             unseen: The model never saw these nodes, whatever `data.train_mask` and `data.val_mask` say.
         """
         self._tails, data = [], as_data(data)
-        nodes = node_indices(nodes, data.num_nodes, distinct=True)
+        nodes = nodes_in(data, nodes, distinct=True)
         if not len(nodes):
             raise ValueError("There are no calibration nodes. Pass labelled nodes that the model never saw.")
         fitted = np.zeros(data.num_nodes, bool) if unseen else _fitted_nodes(data, nodes)
@@ -145,12 +146,16 @@ class ConformalLayer:
         if weights and (basis.parts or self.randomize):
             raise ValueError("Weights cannot be combined with conditions or randomize. Leave one of them out.")
         self._n, self._nodes, self._labels, self._unseen = data.num_nodes, nodes, labels, unseen
+        self._ids = getattr(data, "node_ids", None)
         self._is_classes = isinstance(read, ClassPredictive)
         seed = self.random_state if self.randomize else None
         self._tails = [
             Thresholds(tail, nodes, labels if self._is_classes else None, basis, weights, seed) for tail in scores.T
         ]
         return self
+
+    def _rows(self, nodes: Any) -> np.ndarray:
+        return node_indices(nodes, self._n, ids=self._ids)
 
     def _calibrated(self) -> Thresholds:
         if not self._tails:
@@ -165,7 +170,7 @@ class ConformalLayer:
 
     def group_masks(self, nodes: Any, y: Any = None) -> dict[str, np.ndarray]:
         """Return the mask over `nodes` of each group in `groups_`. Groups of classes need their labels, `y`."""
-        basis, nodes = self._calibrated().basis, node_indices(nodes, self._n)
+        basis, nodes = self._calibrated().basis, self._rows(nodes)
         if y is None and basis.reads_labels:
             raise ValueError("Some groups are classes, so the nodes' labels are needed. Pass them as y.")
         members = basis.members(nodes, as_array(y, np.int64) if basis.reads_labels else None)
@@ -200,7 +205,7 @@ class ConformalLayer:
         """
         self._calibrated()
         layer = self._rescored(data, predictive)
-        thresholds, nodes = layer._tails[0], node_indices(nodes, layer._n)
+        thresholds, nodes = layer._tails[0], layer._rows(nodes)
 
         def sets(level: float) -> np.ndarray:
             if thresholds.is_split:
@@ -216,7 +221,7 @@ class ConformalLayer:
         """Return float64 [len(nodes), 2], in which an empty interval is (NaN, NaN). Otherwise as `predict_set`."""
         self._calibrated()
         layer = self._rescored(data, predictive)
-        nodes = node_indices(nodes, layer._n)
+        nodes = layer._rows(nodes)
 
         def intervals(level: float) -> np.ndarray:
             thresholds = [tail.at(nodes, level / len(layer._tails)) for tail in layer._tails]
@@ -229,7 +234,7 @@ class ConformalLayer:
 
         They are those of split conformal, whatever the conditions and weights.
         """
-        first, nodes = self._calibrated(), node_indices(nodes, self._n)
+        first, nodes = self._calibrated(), self._rows(nodes)
         u = uniform(self.random_state, "p-value", nodes) if self.randomize else np.ones(len(nodes))
         if self._is_classes:
             return torch.from_numpy(p_values(first.scores, self._score(nodes), u[:, None]))

@@ -13,8 +13,8 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
 from ..checks import check_count
-from ..data import as_data, labels_of, node_indices
-from ..data.nodes import label_vector, without_labels
+from ..data import as_data, labels_of
+from ..data.nodes import label_vector, nodes_in, without_labels
 from ..noise import seeded_torch
 from ..progress import track
 from .backbone import device_of
@@ -116,7 +116,7 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
     """
     data = as_data(data)
     classes = label_vector(data.y).dtype.kind == "i" if head is None else isinstance(head, Classes)
-    nodes = [node_indices(part, data.num_nodes) for part in (train, [] if val is None else val)]
+    nodes = [nodes_in(data, part) for part in (train, [] if val is None else val)]
     if not len(nodes[0]):
         raise ValueError("There are no training nodes. Pass at least one labelled node as train.")
     labels = [labels_of(data, part, classes=classes) for part in nodes]
