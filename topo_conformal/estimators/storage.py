@@ -4,6 +4,8 @@ Opening it builds only the classes in `_CLASSES`, and runs no code from the file
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -80,6 +82,14 @@ def save(model: ConformalNodeEstimator, path: str | PathLike) -> None:
         np.savez_compressed(file, **arrays)
 
 
+@contextmanager
+def _refusing_damage(path: str | PathLike) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # what goes wrong depends on which byte is
+        raise ValueError(f"{path} is damaged ({type(error).__name__}: {error}). Save the model again.") from error
+
+
 def load(path: str | PathLike, *, device: Any = "cpu", **own: Any) -> Any:
     """Open a file that an estimator's `save` wrote. The model gives the same sets as before.
 
@@ -93,25 +103,25 @@ def load(path: str | PathLike, *, device: Any = "cpu", **own: Any) -> Any:
     arrays = read_arrays(Path(path))
     if "topo_conformal" not in arrays:
         raise ValueError(f"{path} is not a saved model. For a graph, use tc.read_graph.")
-    description = json.loads(arrays["topo_conformal"].tobytes())
-    if description["format"] > FORMAT:
+    with _refusing_damage(path):
+        description = json.loads(arrays["topo_conformal"].tobytes())
+        is_newer, needs = description["format"] > FORMAT, set(description["needs"])
+    if is_newer:
         raise ValueError(
             f"{path} has format {description['format']}, and this version reads up to format {FORMAT}. Upgrade "
             "topo-conformal."
         )
-    if set(own) != set(description["needs"]):
+    if set(own) != needs:
         keywords = "".join(f", {name}=..." for name in description["needs"])
         raise ValueError(
             "A model file holds no code, so the model's own functions and modules, and only those, are passed again: "
             f"tc.load(path{keywords})."
         )
-    try:
+    with _refusing_damage(path):
         model = _CLASSES[description["kind"]]()
         vars(model).update(Reader(_CLASSES, own, arrays, device)(description["state"]), **own, device=device)
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: it refers to {error}, which is unknown. Save the model again.") from error
-    if "posterior" in own:
-        model.model_ = model.with_posterior(own["posterior"]).model_
-    if hasattr(model, "calibration_"):
-        model.layer_ = model._calibrated_on(model.view_, *model.calibration_)
+        if "posterior" in own:
+            model.model_ = model.with_posterior(own["posterior"]).model_
+        if hasattr(model, "calibration_"):
+            model.layer_ = model._calibrated_on(model.view_, *model.calibration_)
     return model
