@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .io import read_graph
     from .layer import ConformalLayer
     from .lifting import HypergraphKernelLifting, graph_to_kernel_hypergraph
+    from .prediction import predict
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "metrics",
     "nn",
     "plots",
+    "predict",
     "read_graph",
     "split_nodes",
 ]
@@ -45,6 +47,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "graph_to_kernel_hypergraph": "lifting",
     "load": "estimators",
+    "predict": "prediction",
     "read_graph": "io",
     "split_nodes": "data",
 }

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -125,3 +126,44 @@ def test_help_imports_nothing_heavy():
     )
     assert "predict" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_the_function_gives_what_the_command_writes(run):
+    run(f"{PREDICT} --backbone gcn --keep region")
+    table = tc.predict(
+        tc.read_graph(edges="edges.csv", nodes="nodes.csv", target="topic", keep="region"), backbone="gcn"
+    )
+    written = pd.read_csv("out.csv", keep_default_na=False)
+    assert written.region.tolist() == [["north", "south"][node % 2] for node in range(0, 600, 3)]
+    assert written.to_dict("list") == table.assign(set=table.set.str.join("|")).to_dict("list")
+
+
+def test_intervals_are_written_short_and_rounded_outwards(run):
+    nodes = pd.read_csv("nodes.csv")
+    nodes.assign(f0=(1e6 + nodes.f0).where(nodes.topic.notna())).to_csv("nodes.csv", index=False)
+    run("predict --edges edges.csv --nodes nodes.csv --target f0 --backbone mlp --out out.csv --save model")
+    written = pd.read_csv("out.csv", dtype=str)
+    assert written.lower.str.len().max() <= 11
+    exact = tc.load("model").predict_interval(written.id).numpy()
+    margins = (written[["lower", "upper"]].astype(float).to_numpy() - exact) * [-1, 1]
+    assert 0 <= margins.min() <= margins.max() <= 0.01
+
+
+def test_a_column_named_like_a_built_in_condition_must_be_told_apart(run):
+    pd.read_csv("nodes.csv").rename(columns={"region": "degree"}).to_csv("nodes.csv", index=False)
+    assert "'builtin:degree' or 'column:degree'" in run(f"{PREDICT} --conditions degree", status=1)
+    assert "degree: north (" in run(f"{PREDICT} --backbone mlp --conditions column:degree")
+    assert "degree: ≤ " in run(f"{PREDICT} --backbone mlp --conditions builtin:degree")
+
+
+@needs_shared
+def test_the_raw_county_tables_give_intervals_with_one_command(run):
+    shutil.copytree(SHARED / "data/raw/us_county", ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    run(
+        "predict --edges adjacency.txt --ends 2 4 --fill-down --encoding adjacency.txt=cp1252 --nodes election.csv "
+        "income.csv education.csv --numeric-ids --decimal . --unknown-nodes add --target MedianIncome2018 "
+        "--keep county --backbone graphsage --out out.csv"
+    )
+    table = pd.read_csv("out.csv")
+    assert 72001 in table.id.tolist()  # Puerto Rico has no incomes
+    assert ((table.lower < table.prediction) & (table.prediction < table.upper)).all()

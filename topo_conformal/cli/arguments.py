@@ -5,19 +5,10 @@ from typing import Any
 
 from .. import __version__
 
+FILES = ("graph", "edges", "incidences", "hyperedges")
 READING = (
-    "edges",
-    "nodes",
-    "incidences",
-    "target",
-    "task",
-    "id",
-    "ignore",
-    "ends",
-    "weight",
-    "missing",
-    "decimal",
-    "encoding",
+    *("edges", "nodes", "incidences", "hyperedges", "target", "task", "id", "ignore", "ends", "header", "weight"),
+    *("directed", "unknown_nodes", "numeric_ids", "fill_down", "drawing", "missing", "decimal"),
 )
 LIFTING = ("graph_kernel", "feat_kernel", "C", "k", "fraction", "threshold", "t", "nu", "kappa", "laplacian", "way")
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -38,22 +29,35 @@ def _settings(text: str) -> dict[str, Any]:
     return {name: value(word) for name, word in pairs}
 
 
+def _yes_or_no(text: str) -> bool:
+    if text not in ("yes", "no"):
+        raise ArgumentTypeError(f"{text!r} must be yes or no")
+    return text == "yes"
+
+
 def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
     command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
     add = command.add_argument_group("input").add_argument
     add("graph", nargs="?", metavar="GRAPH", help="a .npz, .graphml or HIF .json file, or a data set such as cora")
     add("--edges", metavar="FILE", help="a table with a row an edge: CSV, TSV, Parquet or xlsx")
-    add("--nodes", metavar="FILE", help="a table with a row a node: its id, features and target")
+    add("--nodes", metavar="FILE", help="tables with a row a node: its id, features and target", **_MANY)
     add("--incidences", metavar="FILE", help="in place of edges, a table of (node, hyperedge)")
+    add("--hyperedges", metavar="FILE", help="in place of edges, a file with the nodes of one hyperedge a line")
     add("--target", metavar="COLUMN", help="the column to predict; an empty cell is unlabelled")
     add("--task", choices=["classification", "regression"], help="default: as the target suggests")
     add("--id", metavar="COLUMN", help="the node table's id column (default: the first)")
     add("--ignore", metavar="COLUMN", help="columns that are not features", **_MANY)
-    add("--ends", nargs=2, metavar="COLUMN", help="the edge table's id columns, by name or place (default: 1 2)")
+    add("--ends", nargs=2, metavar="COLUMN", help="the edge table's id columns, by name or by place from 1")
+    add("--header", type=_yes_or_no, metavar="yes|no", help="whether the edge table has one, where that is unclear")
     add("--weight", metavar="COLUMN", help="the edge table's weights (default: a column named weight)")
+    add("--directed", action="store_true", help="keep the direction of each edge")
+    add("--unknown-nodes", choices=["add", "drop"], help="for nodes that edges name and the node table lacks")
+    add("--numeric-ids", action="store_true", help="ids are whole numbers, so 01001 is 1001")
+    add("--fill-down", action="store_true", help="an empty end of an edge means the same as in the row above")
+    add("--drawing", action="store_true", help="use a drawing's colours, positions and sizes as features")
     add("--missing", metavar="TEXT", help="other entries of the target that mean unlabelled", **_MANY)
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where the numbers leave it open")
-    add("--encoding", help="the text files' encoding (default: UTF-8)")
+    add("--encoding", action="append", metavar="[FILE=]NAME", help="of all text files, or of one (default: UTF-8)")
     command.add_argument("--seed", type=int, default=0, help="default: 0")
     return command
 
@@ -87,6 +91,7 @@ def parser() -> ArgumentParser:
         metavar="NAME",
         help="groups to guarantee: auto (default), label, degree, a column, or no name for none",
     )
+    add("--keep", metavar="COLUMN", help="columns of the node table to carry into the output", **_MANY)
     add("--backbone", metavar="NAME", help="default: auto, a stack of models")
     add("--lifting", type=_settings, metavar="KEYWORDS", help=lifting_help)
     add("--posterior", choices=["laplace", "ensemble", "dropout", "gp"])

@@ -8,7 +8,7 @@ import topo_conformal as tc
 
 from ..io.table_files import file_and_sheet
 from ..io.writing import check_output
-from .arguments import LIFTING, READING
+from .arguments import FILES, LIFTING, READING
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -16,7 +16,12 @@ def _given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _inputs(options: Namespace) -> list[str]:
-    return [str(file_and_sheet(file)[0]) for file in _given(options, "graph", "edges", "nodes", "incidences").values()]
+    return [str(file_and_sheet(file)[0]) for file in (*_given(options, *FILES).values(), *(options.nodes or []))]
+
+
+def _read(options: Namespace, **more: Any) -> Any:
+    encodings = dict(text.rpartition("=")[::2] for text in options.encoding or [])
+    return tc.read_graph(options.graph, **_given(options, *READING), encoding=encodings, **more)
 
 
 def _lifting(settings: dict[str, Any], seed: int) -> Any:
@@ -30,7 +35,7 @@ def _say(text: str) -> None:
 
 
 def _labelled_graph(options: Namespace, **more: Any) -> Any:
-    data = tc.read_graph(options.graph, **_given(options, *READING), **more)
+    data = _read(options, **more)
     if data.y is None and more.get("like") is None:
         raise ValueError("There are no labels. Name the node table's column to predict with --target.")
     return data
@@ -59,9 +64,7 @@ def evaluate(options: Namespace) -> None:
         )
 
 
-def _explain(model: Any, nodes: Any) -> None:
-    from ..evaluation import differences
-
+def _explain(model: Any, found: Any) -> None:
     groups = model.groups_
     region = "set holds the true class" if hasattr(model, "classes_") else "interval holds the true value"
     _say(
@@ -71,7 +74,6 @@ def _explain(model: Any, nodes: Any) -> None:
     for condition, rows in groups.groupby("condition", sort=False):
         print(f"  {condition}: " + ", ".join(f"{row.group} ({row.calibration_nodes:,})" for row in rows.itertuples()))
     _say("Assumption: the labelled nodes are a random sample of all nodes.")
-    found = differences(model, nodes)
     if found.empty:
         _say("Check: no difference was found between labelled and unlabelled nodes, which is no proof.")
         return
@@ -87,25 +89,24 @@ def _explain(model: Any, nodes: Any) -> None:
 
 
 def predict(options: Namespace) -> None:
-    from ..estimators.workflow import fit_to_labelled, recalibrate
     from ..layer.conditions import CONDITIONS
+    from ..prediction import prediction
 
     check_output(options.out, [".csv"], [*_inputs(options), options.model, options.save])
     if options.save:
         check_output(options.save, inputs=[*_inputs(options), options.model])
-    keep = [name for name in options.conditions or [] if name not in ("auto", *CONDITIONS)]
-    settings = _given(options, "alpha", "conditions", "device")
-    if options.model:
-        if fixed := _given(options, "backbone", "lifting", "posterior"):
-            raise ValueError(f"--{min(fixed)} is fixed in a saved model. Leave it out, or fit anew without --model.")
-        model = tc.load(options.model, **_given(options, "device")).set_params(**settings)
-        unlabelled = recalibrate(model, _labelled_graph(options, keep=keep, like=model))
-    else:
-        settings |= _given(options, "backbone", "posterior")
-        if options.lifting is not None:
-            settings["lifting"] = _lifting(options.lifting, options.seed)
-        model, unlabelled = fit_to_labelled(_labelled_graph(options, keep=keep), random_state=options.seed, **settings)
-    table = model.predict_table(unlabelled)
+    named = [name for name in options.conditions or [] if name not in ("auto", *CONDITIONS)]
+    columns = [name.removeprefix("column:") for name in named if not name.startswith("builtin:")]
+    settings = _given(options, "alpha", "conditions", "device", "backbone", "posterior")
+    if options.lifting is not None:
+        settings["lifting"] = _lifting(options.lifting, options.seed)
+    saved = options.model and tc.load(options.model, **_given(options, "device"))
+    if not saved:
+        settings["random_state"] = options.seed
+    columns += saved.view_.data.encoding.options["keep"] if saved and "encoding" in saved.view_.data else []
+    data = _labelled_graph(options, keep=list(dict.fromkeys([*columns, *(options.keep or [])])), like=saved)
+    result = prediction(data, saved, options.keep or [], **settings)
+    model, table = result.model, result.table
     if options.save:
         model.save(options.save)
     tc.io.write_table(table, options.out)
@@ -118,14 +119,14 @@ def predict(options: Namespace) -> None:
     print(f"Wrote {len(table):,} unlabelled nodes to {options.out}: mean {size}.")
     if empty := int((table.set_size == 0 if "set" in table else table.lower.isna()).sum()):
         print(f"{empty:,} of them are empty, and count among the misses that are allowed.")
-    _explain(model, unlabelled)
+    _explain(model, result.differences)
 
 
 def lift(options: Namespace) -> None:
     if options.out:
         check_output(options.out, [".json", ".hif", ".csv"], _inputs(options))
     lifting = _lifting({"feature_lifting": None, **_given(options, *LIFTING)}, options.seed)
-    lifted = lifting(tc.read_graph(options.graph, **_given(options, *READING)))
+    lifted = lifting(_read(options))
     if options.out and options.out.lower().endswith(".csv"):
         tc.io.write_incidences(lifted, options.out)
     elif options.out:

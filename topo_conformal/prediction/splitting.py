@@ -1,4 +1,4 @@
-"""From a partly labelled graph to a calibrated model, with the splitting done for the user."""
+"""Which of the labelled nodes a model learns from, and which calibrate it."""
 
 from typing import Any
 
@@ -7,10 +7,9 @@ from torch_geometric.data import Data
 
 from ..conformal import nodes_needed
 from ..data import is_labelled, split_nodes
-from ..data.nodes import label_vector
-from .classifier import ConformalNodeClassifier
-from .growth import aligned
-from .regressor import ConformalNodeRegressor
+from ..data.nodes import label_vector, node_labels
+from ..estimators import ConformalNodeClassifier, ConformalNodeRegressor
+from ..estimators.growth import aligned
 
 _MOST_CALIBRATION_NODES = 10_000
 
@@ -26,7 +25,7 @@ def _unlabelled(labelled: np.ndarray) -> np.ndarray:
 
 def fit_to_labelled(data: Data, **options: Any) -> tuple[Any, np.ndarray]:
     """Calibrate on a third of the labelled nodes and fit on the rest. Return the model and the unlabelled nodes."""
-    labelled = is_labelled(data.y)
+    labelled = is_labelled(node_labels(data))
     model = (ConformalNodeClassifier if label_vector(data.y).dtype.kind == "i" else ConformalNodeRegressor)(**options)
     unlabelled, count, least = _unlabelled(labelled), int(labelled.sum()), nodes_needed(model.alpha)
     if count < least + 5:
