@@ -45,6 +45,17 @@ def test_processes_and_a_dask_cluster_give_identical_results(data):
     pd.testing.assert_frame_equal(figures(there), here, check_exact=True)
 
 
+def test_a_cluster_with_one_thread_does_the_work(data, monkeypatch):
+    here = figures(tc.evaluate(data, "gcn", cache=False, **SMALL))
+    # The worker is another process, which this does not reach.
+    monkeypatch.setattr(Run, "_measure_all", lambda *_: pytest.fail("A run was made on the client."))
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
+    ) as cluster:
+        there = tc.evaluate(data, "gcn", scheduler=cluster.scheduler_address, cache=False, **SMALL)
+    pd.testing.assert_frame_equal(figures(there), here, check_exact=True)
+
+
 def test_an_interrupted_study_resumes_and_other_data_is_run_anew(data, monkeypatch):
     calls, call = [], Run.__call__
 

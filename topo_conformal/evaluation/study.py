@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -66,17 +67,34 @@ def _models(data: Data, backbones: Any, liftings: Any) -> Iterator[tuple[tuple[s
                 yield (name, title), {"backbone": backbone, "lifting": lifting}
 
 
+def _keyed(key: tuple, run: Run, data: Data) -> tuple[tuple, Outcome]:
+    return key, run(data)
+
+
 @contextmanager
-def _workers(n_jobs: int, scheduler: str | None) -> Iterator[joblib.Parallel]:
+def _started(
+    runs: Mapping[tuple, Run], data: Data, n_jobs: int, scheduler: str | None
+) -> Iterator[Iterator[tuple[tuple, Outcome]]]:
+    """Start the runs, and give their keys and outcomes in the order in which they finish."""
+    tasks = [partial(_keyed, key, run) for key, run in runs.items()]
     if scheduler is None:
-        yield joblib.Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None)
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None)
+        yield parallel(joblib.delayed(task)(data) for task in tasks)
         return
     try:
-        from distributed import Client
+        from distributed import Client, as_completed
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError('A scheduler needs Dask. In the checkout, run: pip install ".[dask]"') from error
-    with Client(scheduler, timeout=10), joblib.parallel_config("dask"):
-        yield joblib.Parallel(-1, return_as="generator_unordered", batch_size=1)
+    # Not through joblib, which runs everything on the client if the cluster has a single thread.
+    with Client(scheduler, timeout=10) as client:
+        try:
+            client.submit(int, pure=False).result(timeout=10)  # an adaptive cluster starts a worker only for a task
+        except TimeoutError as error:
+            if not client.nthreads():  # otherwise the workers are only busy
+                raise TimeoutError(f"The Dask cluster at {scheduler} has no worker. Start one.") from error
+        [shared] = client.scatter([data], hash=False)
+        futures = [client.submit(task, shared, pure=False) for task in tasks]
+        yield (future.result() for future in as_completed(futures))
 
 
 def _check_options(options: Mapping[str, Any], methods: Mapping[str, Mapping[str, Any]]) -> None:
@@ -94,10 +112,6 @@ def _check_options(options: Mapping[str, Any], methods: Mapping[str, Mapping[str
                 f"The method {title!r} would override {clash.pop()}=. Give methods of your own, as in "
                 f"methods={{'mine': {{...}}}}."
             )
-
-
-def _keyed(key: tuple, run: Run, data: Data) -> tuple[tuple, Outcome]:
-    return key, run(data)
 
 
 def _table(runs: Mapping[tuple, Run], outcomes: Mapping[tuple, Outcome]) -> pd.DataFrame:
@@ -196,10 +210,11 @@ def evaluate(
         raise ValueError("There is nothing to evaluate. Name a backbone and a method; 'auto' has no 'bayes' method.")
     store = Cache.of(cache, data)
     outcomes = {key: outcome for key, run in runs.items() if (outcome := store.get(run))}
-    tasks = [joblib.delayed(_keyed)(key, run, data) for key, run in runs.items() if key not in outcomes]
-    with _workers(n_jobs, scheduler) as parallel:
-        for key, outcomes[key] in track(parallel(tasks), "Evaluating", progress, len(tasks)):
-            store.put(runs[key], outcomes[key])
+    missing = {key: run for key, run in runs.items() if key not in outcomes}
+    with _started(missing, data, n_jobs, scheduler) as finished:
+        for key, outcome in track(finished, "Evaluating", progress, len(missing)):
+            outcomes[key] = outcome
+            store.put(runs[key], outcome)
     table = _table(runs, outcomes)
     if out is not None:
         _write(table, {key[:2]: outcomes[key] for key in runs if key[2] == 0}, data, alpha, Path(out))
@@ -216,5 +231,5 @@ def _write(table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data
         if path.suffix.lower() == ".json"
         else report(table, first_split, data, alpha)
     )
-    with whole_file(path) as partial:
-        partial.write_text(text, "utf-8")
+    with whole_file(path) as unfinished:
+        unfinished.write_text(text, "utf-8")
