@@ -1,6 +1,11 @@
 """Finished runs on disk, under a name that changes with the data, the settings and the code."""
 
 import inspect
+import logging
+import os
+import re
+import tempfile
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,13 +15,20 @@ from typing import Any
 import joblib
 import torch
 from torch import nn
+from torch_geometric.data import Data
 
-from ..io.writing import whole_file
 from ..lifting import HypergraphKernelLifting
 from ..lifting.transform import fingerprint
+from .entry import read_entry, write_entry
 from .run import Outcome, Run
 
 DEFAULT_FOLDER = "~/.cache/topo_conformal/runs"
+MOST_BYTES = 2**30
+# The user may name any folder, so only files with these names are ever deleted.
+_ENTRY = re.compile(r"topo-conformal-run-[0-9a-f]{32}\.npz")
+_PICKLED_ENTRY = re.compile(r"[0-9a-f]{32}\.joblib")  # as release 0.1.0 wrote them
+
+log = logging.getLogger("topo_conformal")
 
 
 def _source(kind: type) -> str:
@@ -49,6 +61,65 @@ def _described(value: Any, own: list[Any]) -> Any:
     return fingerprint(value) if callable(value) else value
 
 
+def _writable(where: str | os.PathLike) -> Path:
+    """Make the folder and try it out: permissions do not tell of a read-only or full disk."""
+    folder = Path(where).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    os.listdir(folder)
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+        probe.write(b"0")
+    return folder
+
+
+def _named_folder(where: str | os.PathLike) -> Path:
+    try:
+        return _writable(where)
+    except (OSError, RuntimeError) as error:  # pathlib raises the latter for a home that it cannot find
+        raise ValueError(
+            f"The cache folder {where} cannot be used ({error}). Name a folder that you can write to, or turn the "
+            "cache off with cache=False or --no-cache."
+        ) from error
+
+
+def _default_folder() -> Path | None:
+    try:
+        Path.home().stat()  # a missing home is not ours to create
+        folder = _writable(DEFAULT_FOLDER)
+    except (OSError, RuntimeError) as error:
+        log.warning("The cache folder %s cannot be used (%s), so no run is kept.", DEFAULT_FOLDER, error)
+        return None
+    for path in _files(folder, _PICKLED_ENTRY):
+        with suppress(OSError):
+            path.unlink()
+    return folder
+
+
+def _files(folder: Path, names: re.Pattern[str]) -> list[Path]:
+    return [path for path in folder.iterdir() if names.fullmatch(path.name) and path.is_file()]
+
+
+def _mark_used(path: Path) -> None:
+    now = time.time_ns()  # finer than the file system's own clock
+    with suppress(OSError):  # in a shared folder, the entry may be another user's
+        os.utime(path, ns=(now, now))
+
+
+def _trim(folder: Path) -> None:
+    """Delete the entries that were used least recently, until the others fit into `MOST_BYTES`."""
+    entries = []
+    for path in _files(folder, _ENTRY):
+        with suppress(FileNotFoundError):  # another study may be trimming too
+            status = path.stat()
+            entries.append((status.st_mtime_ns, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        if size <= MOST_BYTES:  # an entry that can never fit must not push out the others
+            total += size
+        if max(size, total) > MOST_BYTES:
+            with suppress(OSError):
+                path.unlink()
+
+
 @dataclass(frozen=True)
 class Cache:
     """No hash sees all that a user's code depends on, so such runs are kept only in a folder that the user `named`."""
@@ -58,29 +129,44 @@ class Cache:
     context: str
 
     @classmethod
-    def of(cls, where: Any, data: Any) -> "Cache":
+    def of(cls, where: bool | str | os.PathLike, data: Data) -> "Cache":
         if not where:
             return cls(None, False, "")
+        folder = _default_folder() if where is True else _named_folder(where)
         code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
         context = joblib.hash([code, str(torch.__version__), _described(data.to_dict(), [])])
-        return cls(Path(DEFAULT_FOLDER if where is True else where).expanduser(), where is not True, context)
+        return cls(folder, where is not True, context)
 
     def _path(self, run: Run) -> Path | None:
-        own: list[Any] = []
+        if self.folder is None:
+            return None
+        own: list[object] = []
         described = _described(vars(run), own)
-        return (
-            self.folder / f"{joblib.hash([self.context, described])}.joblib"
-            if self.folder and (self.named or not own)
-            else None
-        )
+        if own and not self.named:
+            return None
+        return self.folder / f"topo-conformal-run-{joblib.hash([self.context, described])}.npz"
 
     def get(self, run: Run) -> Outcome | None:
         path = self._path(run)
-        return joblib.load(path) if path and path.exists() else None
+        if path is None or not path.is_file():
+            return None
+        try:
+            outcome = read_entry(path, run.methods)
+        except Exception as error:  # damage shows as any error of zipfile, zlib, NumPy or json
+            log.warning("The cached run %s cannot be read (%s), so it is computed again.", path, error)
+            return None
+        _mark_used(path)
+        return outcome
 
     def put(self, run: Run, outcome: Outcome) -> None:
-        if (path := self._path(run)) and not outcome.errors:
-            with suppress(*[OSError] * (not self.named)):  # a home folder may be read-only
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with whole_file(path) as partial:
-                    joblib.dump(outcome, partial, compress=3)
+        path = self._path(run)
+        if path is None or outcome.errors:
+            return
+        try:
+            if path.is_symlink():  # writing would replace the file that it points to
+                path.unlink()
+            write_entry(path, outcome)
+            _mark_used(path)
+            _trim(path.parent)
+        except (OSError, ValueError) as error:  # a disk that has filled up must not cost the study its results
+            log.warning("A run could not be kept in %s (%s).", path.parent, error)

@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
+from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
 from .. import metrics
@@ -30,14 +31,24 @@ _one_at_a_time = threading.Lock()
 
 @dataclass
 class Measurement:
-    """A method's figures on one split, and what the report draws: its groups, and the last draw's test nodes."""
+    """A method's figures on one split, and what the report draws: its groups, and the last draw's test nodes.
+
+    `parameters` are those of the test nodes' distribution: logits [nodes, classes], or means and deviations [nodes, 2].
+    """
 
     figures: dict[str, float]
     groups: pd.DataFrame
     regions: np.ndarray
     y: np.ndarray
-    predictive: Any
+    parameters: np.ndarray
     node_sizes: np.ndarray
+
+    @property
+    def predictive(self) -> Categorical | Normal:
+        parameters = torch.from_numpy(self.parameters)
+        if self.y.dtype.kind == "i":
+            return Categorical(logits=parameters, validate_args=False)
+        return Normal(parameters[:, 0], parameters[:, 1], validate_args=False)
 
 
 @dataclass
@@ -150,6 +161,6 @@ class Run:
             "size": size,
             "seconds": seconds,
         }
-        return Measurement(
-            figures, groups, regions, y[test], model.predict_distribution(pool[test]), metrics.sizes(predict())
-        )
+        predictive = model.predict_distribution(pool[test])
+        parameters = predictive.logits if classes else torch.column_stack([predictive.mean, predictive.stddev])
+        return Measurement(figures, groups, regions, y[test], parameters.numpy(), metrics.sizes(predict()))

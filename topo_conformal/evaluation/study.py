@@ -175,7 +175,7 @@ def evaluate(
         n_jobs: The number of processes; -1 for all cores. The figures do not depend on it.
         scheduler: The address of a Dask scheduler, to run there.
         cache: A folder for finished runs, from which a study resumes. `True` is `~/.cache/topo_conformal/runs`,
-            which keeps no run of your own module or function.
+            which keeps no run of your own module or function. Beyond 1 GiB, the least recently used runs are deleted.
         random_state: The seed.
         progress: Show a progress bar on a terminal.
         **options: More of the estimator's arguments, such as `hidden_channels` and `device`.
