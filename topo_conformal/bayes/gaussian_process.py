@@ -15,6 +15,7 @@ from ..kernels.kriging import prior_draws, tune
 from ..nn import Classes
 from ..nn.training import evaluate
 from ..noise import generator
+from ..parallel import fixed_order
 from .posterior import Evidence, check_fitted, relative_noise
 
 CANDIDATES: dict[str, list[SpectralKernel]] = {
@@ -65,6 +66,7 @@ class GraphGP(BaseEstimator):
         known = np.isin(np.arange(len(draws)), nodes)
         return np.mean((draws - self.kriging_.mean(laplacian, observed, known[:, None])) ** 2, axis=1) + ridge
 
+    @fixed_order()
     def fit(self, net: nn.Module | None, data: Any, train: Any, val: Any = None) -> Self:
         """Condition on `train` and `val`. A network's residuals are judged on `val`, where it has not overfitted."""
         data = as_data(data)
@@ -84,6 +86,7 @@ class GraphGP(BaseEstimator):
         self.evidence_ = evidence
         return self
 
+    @fixed_order()
     def predict(self, data: Any) -> Categorical | Normal:
         """Return the predictive distribution of every node."""
         check_fitted(self)

@@ -13,7 +13,7 @@ from ..data import as_data, node_indices
 from ..nn import Classes
 from ..nn.heads import class_logits
 from ..noise import stream
-from ..parallel import spans
+from ..parallel import fixed_order, spans
 from .curvature import class_probabilities
 from .draws import Draws
 from .empirical_bayes import LogisticPath, RidgePath, settle
@@ -78,6 +78,7 @@ class Laplace(BaseEstimator):
             model = Linearised(self.net_, data, self.weights)
         return (model, None) if evidence.classes else (model.first_output(), relative_noise(model.outputs))
 
+    @fixed_order()
     def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
         """Fit around the trained `net` on the labels of `train`. `val` is not used."""
         check_choice("link", self.link, ("probit", "mc"))
@@ -156,6 +157,7 @@ class Laplace(BaseEstimator):
             torch.randn(shape, generator=generator, dtype=torch.float64) * self._spectrum().sqrt()
         )
 
+    @fixed_order()
     def predict(self, data: Any, nodes: Any = None) -> Categorical | Normal:
         """Return the predictive distribution of `nodes`; by default, of all."""
         check_fitted(self)
@@ -173,6 +175,7 @@ class Laplace(BaseEstimator):
             return Categorical(logits=class_logits(mean / (1 + math.pi / 8 * variance).sqrt()))
         return Normal(mean[:, 0], (variance[:, 0] + (self.noise_ * scales[nodes]) ** 2).sqrt())
 
+    @fixed_order()
     def sample(self, data: Any) -> Draws:
         """Return `samples` joint draws of the outputs of all nodes."""
         check_fitted(self)

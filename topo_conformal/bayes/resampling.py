@@ -16,6 +16,7 @@ from ..data import as_data
 from ..nn.backbone import device_of
 from ..nn.training import evaluate, untrained_copy
 from ..noise import seeded_torch, stream
+from ..parallel import fixed_order
 from .draws import Draws
 from .posterior import Evidence, check_fitted, relative_noise
 
@@ -40,6 +41,7 @@ class _Resampled(BaseEstimator):
         self.evidence_ = evidence
         return self
 
+    @fixed_order()
     def sample(self, data: Any) -> Draws:
         """Return the outputs of all nodes, a draw for each member or pass."""
         check_fitted(self)
@@ -48,6 +50,7 @@ class _Resampled(BaseEstimator):
             Draws(outputs) if self.evidence_.classes else Draws(outputs[..., 0], self.noise_ * relative_noise(outputs))
         )
 
+    @fixed_order()
     def predict(self, data: Any) -> Categorical | Normal:
         """Return the predictive distribution of every node."""
         return self.sample(data).predict()
@@ -68,6 +71,7 @@ class Ensemble(_Resampled):
     def __init__(self, members: int = 5, *, training: Mapping[str, Any] | None = None, random_state: int = 0) -> None:
         self.members, self.training, self.random_state = members, training, random_state
 
+    @fixed_order()
     def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
         """Train the other members on `train`, stopping early on `val`."""
         data = as_data(data)
@@ -94,6 +98,7 @@ class MCDropout(_Resampled):
     def __init__(self, samples: int = 50, *, random_state: int = 0) -> None:
         self.samples, self.random_state = samples, random_state
 
+    @fixed_order()
     def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
         """Keep the trained network and, for values, measure the noise."""
         data = as_data(data)

@@ -19,6 +19,7 @@ from ..conformal import CalibrationWarning
 from ..data import labels_of
 from ..data.masks import seen_in_training
 from ..layer import ConformalLayer
+from ..parallel import fixed_order
 from . import choice
 from .forecast import Forecast
 from .growth import aligned
@@ -131,6 +132,7 @@ class ConformalNodeEstimator(BaseEstimator):
     def _layer_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LAYER_PARAMETERS}
 
+    @fixed_order()
     def fit(self, data: Any, train: Any = None, val: Any = None) -> Self:
         """Fit on the labels of `train` and `val`; no other label is read.
 
@@ -184,6 +186,7 @@ class ConformalNodeEstimator(BaseEstimator):
         )
         return Job(inputs, preparation.train, preparation.val, classes, check_alpha(self.alpha), *settings)
 
+    @fixed_order()
     def with_posterior(self, posterior: Any) -> Self:
         """Return an uncalibrated copy with this posterior around the same network, which is not trained again."""
         view, twin = self._view(None), copy.copy(self)
@@ -211,9 +214,10 @@ class ConformalNodeEstimator(BaseEstimator):
         if data is None:
             return self.view_
         data, position = aligned(snapshot(data, self._classes), self.view_.data)
-        structure = self.preparation_.structure(data)
-        inputs = self.preparation_.inputs(structure)
-        return View(data, structure, self._finished(inputs, self.model_.predict(inputs)), position)
+        with fixed_order():
+            structure = self.preparation_.structure(data)
+            inputs = self.preparation_.inputs(structure)
+            return View(data, structure, self._finished(inputs, self.model_.predict(inputs)), position)
 
     def _calibrated_on(self, view: View, nodes: np.ndarray, labels: np.ndarray) -> ConformalLayer:
         options = self._layer_options()
@@ -221,7 +225,8 @@ class ConformalNodeEstimator(BaseEstimator):
             position = getattr(self, "array_positions_", {}).get(name, view.position)
             options[name] = in_order(options[name], position, view.data.num_nodes)
         predictive = view.forecast.predictive(self.nonconformity)
-        return ConformalLayer(**options).calibrate(view.structure, predictive, nodes, labels)
+        with fixed_order():
+            return ConformalLayer(**options).calibrate(view.structure, predictive, nodes, labels)
 
     def calibrate(self, nodes: Any, y: Any = None, *, data: Any = None) -> Self:
         """Calibrate on labelled nodes that `fit` did not use, drawn at random from the same pool as the test nodes.

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
 
-from ..parallel import compiled, map_threads, spans
+from ..parallel import compiled, map_threads, spans, thread_count
 
 _ROWS_PER_TREE = 6000  # more would cost time and memory for little gain
 
@@ -50,7 +49,7 @@ class Forest:
         """Fit extremely randomised trees (Geurts, Ernst and Wehenkel, 2006) to rows in random order."""
         rows = min(_ROWS_PER_TREE, 16 * _ROWS_PER_TREE // y[0].size)
         model = ExtraTreesRegressor(trees, min_samples_leaf=leaf, max_features=min(x.shape[1] // 2 + 1, 48))
-        model.set_params(random_state=seed % 2**32, n_jobs=torch.get_num_threads())
+        model.set_params(random_state=seed % 2**32, n_jobs=thread_count())
         if len(x) > rows:
             model.set_params(bootstrap=True, max_samples=rows)
         return cls.of(model.fit(x[: 10 * rows], y[: 10 * rows]).estimators_, 1 / trees)

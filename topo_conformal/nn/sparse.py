@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..parallel import all_threads
+
 
 @dataclass(frozen=True)
 class _Rows:
@@ -58,6 +60,7 @@ class SparseMatrix:
         return _Product.apply(x, self.by_row, self.by_column)
 
 
+@all_threads()  # each row is added up by one thread
 def _multiply(matrix: _Rows, x: Tensor) -> Tensor:
     # A weighted bag of embeddings is a CSR product, and the fastest one that torch has.
     return functional.embedding_bag(

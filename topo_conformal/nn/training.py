@@ -16,12 +16,14 @@ from ..checks import check_count
 from ..data import as_data, labels_of
 from ..data.nodes import label_vector, nodes_in, without_labels
 from ..noise import seeded_torch
+from ..parallel import fixed_order
 from ..progress import track
 from .backbone import device_of
 from .heads import Classes, Head, Mean
 from .wrapping import settled
 
 
+@fixed_order()
 def evaluate(net: nn.Module, data: Data) -> Tensor:
     """Return the outputs for all nodes, on the CPU, without dropout or gradients."""
     # A module may draw random numbers in eval mode too, and must not take them from another thread's training.
@@ -62,6 +64,7 @@ def untrained_copy(net: nn.Module, random_state: int) -> nn.Module:
     return twin
 
 
+@fixed_order()
 def optimise(
     net: nn.Module,
     loss: Callable[[], Tensor],
