@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import remove_self_loops, to_undirected
 
 from .checks import check_choice, check_count
-from .noise import generator
+from .randomness import generator
 
 _PYG = {
     "cora": (pyg.Planetoid, "Cora"),

@@ -10,7 +10,7 @@ import topo_conformal as tc
 from topo_conformal import bayes
 from topo_conformal.conformal import CalibrationWarning
 from topo_conformal.metrics import covered
-from topo_conformal.noise import seeded_torch
+from topo_conformal.randomness import seeded_torch
 
 LABELLED, TEST = np.arange(40), np.arange(40, 70)
 

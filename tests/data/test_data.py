@@ -7,7 +7,7 @@ import torch
 from torch_geometric.data import Data
 
 import topo_conformal as tc
-from topo_conformal.noise import uniform
+from topo_conformal.randomness import uniform
 
 MATRIX = np.array([[1, 0, 0], [1, 1, 0], [1, 1, 0], [0, 0, 1], [0, 0, 0]])
 

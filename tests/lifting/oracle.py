@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from topo_conformal.noise import uniform
+from topo_conformal.randomness import uniform
 
 
 def laplacian(data, kind="normalized"):

@@ -13,9 +13,9 @@ from ..data import as_data
 from ..kernels import Heat, Laplacian, Matern, SpectralKernel
 from ..kernels.kriging import prior_draws, tune
 from ..nn import Classes
-from ..nn.training import evaluate
-from ..noise import generator
+from ..nn.training import outputs_for
 from ..parallel import fixed_order
+from ..randomness import generator
 from .posterior import Evidence, check_fitted, relative_noise
 
 CANDIDATES: dict[str, list[SpectralKernel]] = {
@@ -47,7 +47,7 @@ class GraphGP(BaseEstimator):
         """Return the prior mean [n, outputs], the labelled nodes, the residuals there, and the relative noise."""
         nodes = np.concatenate([evidence.train, evidence.val])
         y = torch.cat([evidence.y_train, evidence.y_val])
-        outputs = None if self.net_ is None else evaluate(self.net_, evidence.visible(data)).double()
+        outputs = None if self.net_ is None else outputs_for(self.net_, evidence.visible(data)).double()
         noise = torch.ones(data.num_nodes) if outputs is None or evidence.classes else relative_noise(outputs)
         if outputs is not None:
             outputs = Classes(outputs.shape[1]).predictive(outputs).probs if evidence.classes else outputs[:, :1]

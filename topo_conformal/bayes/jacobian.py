@@ -11,7 +11,7 @@ from torch.func import functional_call, jvp, vjp, vmap
 from torch_geometric.data import Data
 
 from ..checks import as_array, check_choice
-from ..nn.training import evaluate
+from ..nn.training import outputs_for
 from ..parallel import spans
 from .curvature import Curvature, class_probabilities
 
@@ -33,7 +33,7 @@ class Linearised:
     """outputs(θ + δ) ≈ outputs(θ) + J δ, with J built a piece at a time."""
 
     def __init__(self, net: nn.Module, data: Data, weights: Any) -> None:
-        self.net, self.data, self.outputs = net, data, evaluate(net, data).double()
+        self.net, self.data, self.outputs = net, data, outputs_for(net, data).double()
         self.parameters, self.places = _chosen(net, weights)
         self.flat = torch.cat([parameter.flatten() for parameter in self.parameters.values()])
         self.point = self.flat if self.places is None else self.flat[self.places]

@@ -10,7 +10,7 @@ from torch.func import functional_call
 from torch_geometric.data import Data
 
 from ..nn import Backbone
-from ..nn.training import evaluate
+from ..nn.training import outputs_for
 from ..parallel import spans
 from .curvature import Curvature
 
@@ -27,7 +27,7 @@ def _last_linear_call(net: nn.Module, data: Data) -> tuple[Tensor, nn.Module, Te
         if isinstance(getattr(layer, "weight", None), Tensor) and layer.weight.dim() == 2
     ]
     try:
-        outputs = evaluate(net, data)
+        outputs = outputs_for(net, data)
     finally:
         for hook in hooks:
             hook.remove()

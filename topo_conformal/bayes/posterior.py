@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from ..data import as_data, labels_of
 from ..data.nodes import label_vector, nodes_in, without_labels
 from ..nn import MeanVariance
-from ..nn.wrapping import settled
+from ..nn.wrapping import as_network
 
 
 @runtime_checkable
@@ -51,7 +51,7 @@ class Evidence:
         return without_labels(as_data(data), keep=self.train)
 
     def network(self, net: nn.Module, data: Data) -> nn.Module:
-        return settled(net, self.visible(data), self.classes).eval()
+        return as_network(net, self.visible(data), self.classes).eval()
 
 
 def check_fitted(posterior: Any) -> None:

@@ -14,9 +14,9 @@ from .. import nn as networks
 from ..checks import check_count, check_memory
 from ..data import as_data
 from ..nn.backbone import device_of
-from ..nn.training import evaluate, untrained_copy
-from ..noise import seeded_torch, stream
+from ..nn.training import outputs_for, untrained_copy
 from ..parallel import fixed_order
+from ..randomness import seeded_torch, stream
 from .draws import Draws
 from .posterior import Evidence, check_fitted, relative_noise
 
@@ -79,7 +79,7 @@ class Ensemble(_Resampled):
         self.nets_ = [self._network(net, data, evidence)]
         if getattr(net, "trained", False):
             raise ValueError("An ensemble trains copies, but the module is wrapped with trained=True. Use 'laplace'.")
-        two = not evidence.classes and evaluate(self.nets_[0], evidence.visible(data)).shape[1] == 2
+        two = not evidence.classes and outputs_for(self.nets_[0], evidence.visible(data)).shape[1] == 2
         for member in range(1, check_count("members", self.members, least=2)):
             seed = stream(self.random_state, f"member {member}")
             twin = untrained_copy(self.nets_[0], seed)
@@ -89,7 +89,7 @@ class Ensemble(_Resampled):
         return self._finish(data, evidence)
 
     def _outputs(self, data: Data) -> Tensor:
-        return torch.stack([evaluate(net, data).double() for net in self.nets_])
+        return torch.stack([outputs_for(net, data).double() for net in self.nets_])
 
 
 class MCDropout(_Resampled):
@@ -107,7 +107,7 @@ class MCDropout(_Resampled):
         return self._finish(data, evidence)
 
     def _outputs(self, data: Data) -> Tensor:
-        samples, plain = check_count("samples", self.samples, least=2), evaluate(self.net_, data)
+        samples, plain = check_count("samples", self.samples, least=2), outputs_for(self.net_, data)
         check_memory(f"{samples} passes", 24 * samples * plain.numel(), "Take fewer samples, or use Laplace.")
         device = device_of(self.net_)
         with seeded_torch(self.random_state, "copy", device):  # copying some of PyG's layers draws random numbers

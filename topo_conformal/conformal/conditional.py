@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..checks import as_array, check_alpha, check_finite
-from ..noise import uniform
 from ..parallel import compiled
+from ..randomness import uniform
 from .plane import Plane, Span
 from .split import CalibrationWarning, checked_scores, conformal_rank, nodes_needed
 

@@ -10,7 +10,7 @@ import torch
 from torch_geometric.data import Data
 
 from ..checks import as_array
-from ..noise import generator
+from ..randomness import generator
 from .hosts import as_data
 from .masks import is_mask
 

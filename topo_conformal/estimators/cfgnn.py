@@ -11,8 +11,8 @@ from torch_geometric.data import Data
 
 from .. import nn as networks
 from ..data import is_native_hypergraph
-from ..nn.training import evaluate, optimise
-from ..noise import generator
+from ..nn.training import optimise, outputs_for
+from ..randomness import generator
 from .forecast import Forecast
 from .network import Job
 
@@ -99,7 +99,7 @@ class CFGNN(BaseEstimator):
 
     def correct(self, data: Data, forecast: Forecast) -> Forecast:
         base = _inputs(forecast, self.alpha_)
-        outputs = (base + evaluate(self.net_, self._graph(data, base))).double()
+        outputs = (base + outputs_for(self.net_, self._graph(data, base))).double()
         return (
             Forecast(outputs)
             if self.classes_

@@ -18,8 +18,8 @@ from ..data.graph import NeighbourMean
 from ..kernels.nearest import nearest_by_features
 from ..nn import Classes
 from ..nn.graph import row_means, scaled
-from ..noise import generator
 from ..progress import track
+from ..randomness import generator
 from .forecast import Forecast
 from .forest import Forest
 from .logistic import Logistic

@@ -15,9 +15,9 @@ from .. import bayes
 from .. import nn as networks
 from ..checks import check_choice
 from ..data.nodes import without_labels
-from ..nn.training import evaluate
-from ..nn.wrapping import settled
-from ..noise import seeded_torch
+from ..nn.training import outputs_for
+from ..nn.wrapping import as_network
+from ..randomness import seeded_torch
 from .forecast import Forecast
 
 POSTERIORS = ("laplace", "ensemble", "dropout", "gp")
@@ -74,8 +74,8 @@ def trained_network(job: Job, backbone: str | nn.Module, score: Any) -> tuple[nn
         with seeded_torch(job.seed, "lazy weights", job.device):
             net = copy.deepcopy(backbone)
             net = net if getattr(net, "trained", False) else net.to(job.device)
-            net = settled(net, job.data, job.classes > 0)
-            outputs = evaluate(net, job.data).shape[1]
+            net = as_network(net, job.data, job.classes > 0)
+            outputs = outputs_for(net, job.data).shape[1]
     head = networks.Classes(outputs) if job.classes else _value_head(outputs, job.alpha)
     return net, head, 0.0 if getattr(net, "trained", False) else job.fit(net, head)
 
@@ -128,7 +128,7 @@ class Network:
         if self.posterior is not None:
             forecast = Forecast.of(self.posterior.predict(data))
         else:
-            outputs = evaluate(self.net, without_labels(data, keep=self.train)).double()
+            outputs = outputs_for(self.net, without_labels(data, keep=self.train)).double()
             if isinstance(self.head, networks.Quantiles):
                 return Forecast.between(outputs[:, 2], outputs[:, 0], outputs[:, 1], self.head.alpha)
             predictive = self.head.predictive(outputs)

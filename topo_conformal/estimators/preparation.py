@@ -24,7 +24,7 @@ from ..data.matrices import as_scipy, membership_tensor
 from ..data.nodes import label_vector, nodes_in
 from ..lifting import HypergraphKernelLifting
 from ..nn.graph import row_means, scaled
-from ..noise import generator, uniform
+from ..randomness import generator, uniform
 
 
 def snapshot(data: Any, classes: bool) -> Data:

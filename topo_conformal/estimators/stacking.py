@@ -10,8 +10,8 @@ from torch import nn
 from torch_geometric.data import Data
 
 from .. import nn as networks
-from ..nn.training import evaluate
-from ..noise import generator, stream
+from ..nn.training import outputs_for
+from ..randomness import generator, stream
 from .network import Job
 
 _LARGE = 50_000
@@ -58,7 +58,7 @@ class Folds:
 
 
 def outputs_of(nets: Sequence[nn.Module], data: Data) -> list[np.ndarray]:
-    return [evaluate(net, data).double().numpy() for net in nets]
+    return [outputs_for(net, data).double().numpy() for net in nets]
 
 
 def other_nodes_two_hops_away(links: sp.csr_array, table: np.ndarray) -> np.ndarray:

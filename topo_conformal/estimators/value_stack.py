@@ -18,8 +18,8 @@ from ..data import degrees, feature_matrix, has_hyperedges, is_native_hypergraph
 from ..kernels import Laplacian
 from ..kernels.kriging import tune
 from ..nn import MeanVariance, Quantiles
-from ..noise import generator
 from ..progress import track
+from ..randomness import generator
 from .forecast import Forecast
 from .forest import Forest
 from .network import Job

@@ -23,7 +23,7 @@ from ..data import labels_of, split_nodes
 from ..data.masks import seen_in_training
 from ..data.nodes import label_vector, without_labels
 from ..estimators import ConformalNodeClassifier, ConformalNodeRegressor
-from ..noise import generator, stream
+from ..randomness import generator, stream
 
 _MOST_NODES = 5000  # of each draw's calibration and test nodes
 _one_at_a_time = threading.Lock()

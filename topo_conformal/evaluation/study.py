@@ -20,8 +20,8 @@ from ..estimators.base import LAYER_PARAMETERS
 from ..estimators.choice import is_auto, needs_hyperedges
 from ..io.writing import check_output, whole_file, write_table
 from ..lifting import HypergraphKernelLifting
-from ..noise import stream
 from ..progress import track
+from ..randomness import stream
 from .cache import Cache
 from .run import Outcome, Run
 

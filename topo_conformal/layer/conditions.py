@@ -14,7 +14,7 @@ from ..checks import as_array, check_choice, check_finite
 from ..data import degrees, has_hyperedges, incidence, links, neighbour_mean
 from ..data.cache import per_structure
 from ..data.nodes import label_vector
-from ..noise import generator
+from ..randomness import generator
 from .basis import Basis, Columns, Groups, categories, quartiles
 from .predictive import ClassPredictive, ValuePredictive
 

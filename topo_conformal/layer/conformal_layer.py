@@ -15,7 +15,7 @@ from ..conformal import p_values
 from ..data import as_data, labels_of, node_indices
 from ..data.masks import fitted_in_each_split
 from ..data.nodes import label_vector, nodes_in, without_labels
-from ..noise import uniform
+from ..randomness import uniform
 from .basis import Basis
 from .conditions import Setting, build_basis, condition_named
 from .predictive import ClassPredictive, read_predictive

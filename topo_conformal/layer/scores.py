@@ -15,8 +15,8 @@ from ..data import feature_matrix, neighbour_mean
 from ..data.cache import remembered
 from ..data.graph import NeighbourMean
 from ..kernels.nearest import nearest_by_features
-from ..noise import generator, uniform
 from ..parallel import map_threads, spans
+from ..randomness import generator, uniform
 from .predictive import ClassPredictive, ValuePredictive
 
 ClassScore = Callable[[np.ndarray], np.ndarray]  # from nodes to their scores for every label

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..conformal import CalibrationWarning, ConditionalCalibration, nodes_needed, weighted_thresholds
 from ..conformal.split import checked_scores, conformal_rank, order_statistic
-from ..noise import uniform
 from ..parallel import spans
+from ..randomness import uniform
 from .basis import Basis
 from .weights import Weights
 

@@ -21,7 +21,7 @@ from ..data.matrices import incidence_tensor
 from ..kernels import GraphKernel, Heat, Matern, SpectralKernel
 from ..kernels.features import FEATURE_KERNELS
 from ..kernels.laplacian import LAPLACIANS
-from ..noise import uniform
+from ..randomness import uniform
 from . import rules
 from .hyperedges import distinct_hyperedges
 from .local_rules import by_pushing

@@ -9,7 +9,7 @@ from scipy import special
 
 from ..checks import as_array
 from ..data import is_labelled
-from ..noise import generator
+from ..randomness import generator
 from .size import checked_regions, sizes
 
 

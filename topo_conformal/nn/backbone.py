@@ -63,7 +63,7 @@ class Backbone(nn.Module):
         return sparse or x.to_dense().reshape(len(x), -1).to(like.device, like.dtype)
 
 
-class Stack(Backbone):
+class Layered(Backbone):
     """Layers of one kind, each after dropout and, from the second on, a ReLU."""
 
     def __init__(

@@ -7,31 +7,31 @@ from typing import Any
 import torch
 
 from ..checks import check_choice, check_count
-from ..noise import seeded_torch
+from ..randomness import seeded_torch
 from . import graph, hypergraph, topomodelx
-from .backbone import Backbone, Stack
+from .backbone import Backbone, Layered
 
 _GRAPH: dict[str, Callable[..., Backbone]] = {
-    "gcn": partial(Stack, graph.GCNLayer),
-    "gat": partial(Stack, graph.GATLayer),
-    "graphsage": partial(Stack, graph.SAGELayer),
+    "gcn": partial(Layered, graph.GCNLayer),
+    "gat": partial(Layered, graph.GATLayer),
+    "graphsage": partial(Layered, graph.SAGELayer),
     "sgc": graph.SGC,
 }
 _HYPERGRAPH: dict[str, Callable[..., Backbone]] = {
-    "hgnn": partial(Stack, hypergraph.HGNNLayer),
-    "unigcn": partial(Stack, hypergraph.UniGCNLayer),
+    "hgnn": partial(Layered, hypergraph.HGNNLayer),
+    "unigcn": partial(Layered, hypergraph.UniGCNLayer),
     "unigcnii": hypergraph.UniGCNII,
-    "unisage": partial(Stack, hypergraph.UniSAGELayer),
-    "unigin": partial(Stack, hypergraph.UniGINLayer),
-    "unigat": partial(Stack, hypergraph.UniGATLayer),
-    "hnhn": partial(Stack, hypergraph.HNHNLayer),
+    "unisage": partial(Layered, hypergraph.UniSAGELayer),
+    "unigin": partial(Layered, hypergraph.UniGINLayer),
+    "unigat": partial(Layered, hypergraph.UniGATLayer),
+    "hnhn": partial(Layered, hypergraph.HNHNLayer),
     # One AllSet layer already holds two blocks of several linear maps each.
-    "allset": partial(Stack, hypergraph.AllSetLayer, layers=1),
-    "allset_transformer": partial(Stack, hypergraph.AllSetTransformerLayer, layers=1),
+    "allset": partial(Layered, hypergraph.AllSetLayer, layers=1),
+    "allset_transformer": partial(Layered, hypergraph.AllSetTransformerLayer, layers=1),
     "edhnn": hypergraph.EDHNN,
     **{f"topomodelx:{name}": partial(topomodelx.TopoModelX, name) for name in topomodelx.CLASSES},
 }
-_MAKERS: dict[str, Callable[..., Backbone]] = {**_GRAPH, "mlp": partial(Stack, graph.DenseLayer), **_HYPERGRAPH}
+_MAKERS: dict[str, Callable[..., Backbone]] = {**_GRAPH, "mlp": partial(Layered, graph.DenseLayer), **_HYPERGRAPH}
 BACKBONES = tuple(_MAKERS)
 
 

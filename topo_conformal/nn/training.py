@@ -15,16 +15,16 @@ from torch_geometric.data import Data
 from ..checks import check_count
 from ..data import as_data, labels_of
 from ..data.nodes import label_vector, nodes_in, without_labels
-from ..noise import seeded_torch
 from ..parallel import fixed_order
 from ..progress import track
+from ..randomness import seeded_torch
 from .backbone import device_of
 from .heads import Classes, Head, Mean
-from .wrapping import settled
+from .wrapping import as_network
 
 
 @fixed_order()
-def evaluate(net: nn.Module, data: Data) -> Tensor:
+def outputs_for(net: nn.Module, data: Data) -> Tensor:
     """Return the outputs for all nodes, on the CPU, without dropout or gradients."""
     # A module may draw random numbers in eval mode too, and must not take them from another thread's training.
     with seeded_torch(0, "evaluation", device_of(net)), torch.no_grad():
@@ -125,7 +125,7 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
     labels = [labels_of(data, part, classes=classes) for part in nodes]
     visible = without_labels(data, keep=nodes[0])
     with seeded_torch(options.get("random_state", 0), "lazy weights", device_of(net)), torch.no_grad():
-        net = settled(net, visible, classes)
+        net = as_network(net, visible, classes)
         sample = net.eval()(visible)
     head = head or (Classes(sample.shape[1]) if classes else Mean())
     needed = np.concatenate(labels).max() + 1 if classes else head.channels

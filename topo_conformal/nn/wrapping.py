@@ -152,7 +152,7 @@ def wrap(module: nn.Module, inputs: Inputs | None = None, *, trained: bool = Fal
     return Wrapped(module, (inputs,) if isinstance(inputs, str) else inputs, trained, output)
 
 
-def settled(net: nn.Module, data: Data, classes: bool) -> nn.Module:
+def as_network(net: nn.Module, data: Data, classes: bool) -> nn.Module:
     """Return `net` as a module of the data that gives logits, or raw values."""
     if isinstance(net, Backbone):
         return net

@@ -9,7 +9,7 @@ from torch import nn
 
 import topo_conformal as tc
 from tests.support import problem
-from topo_conformal.noise import seeded_torch
+from topo_conformal.randomness import seeded_torch
 
 
 class Slow(nn.Module):
