@@ -14,6 +14,10 @@ import torch
 MOST_CLASSES = 1000
 
 
+class CalibrationWarning(UserWarning):
+    """The guarantee holds only trivially, or rests on an assumption that looks doubtful."""
+
+
 def as_array(values: Any, dtype: Any = np.float64) -> np.ndarray:
     """Return a tensor on any device, or anything array-like, as a NumPy array. It may share memory."""
     if isinstance(values, torch.Tensor):

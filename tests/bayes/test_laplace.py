@@ -11,8 +11,8 @@ from torch_geometric.data import Data
 import topo_conformal as tc
 from tests.support import graph_data
 from topo_conformal.bayes import Laplace
-from topo_conformal.nn.heads import class_logits
 from topo_conformal.randomness import seeded_torch
+from topo_conformal.targets.heads import class_logits
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse", "ignore:There is a performance drop")
 TRAIN = np.arange(14)

@@ -11,7 +11,7 @@ from ..checks import as_array, check_alpha, check_finite
 from ..conformal.add_one_in import AddOneIn, add_one_in_intervals, add_one_in_sets
 from ..data import as_data, labels_of
 from ..data.nodes import nodes_in
-from ..nn.heads import class_logits
+from ..targets.heads import class_logits
 
 
 class Draws:

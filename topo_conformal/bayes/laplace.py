@@ -11,9 +11,9 @@ from torch.distributions import Categorical, Normal
 from ..checks import check_choice, check_count, check_memory, check_positive
 from ..data import as_data, node_indices
 from ..nn import Classes
-from ..nn.heads import class_logits
 from ..parallel import fixed_order, spans
 from ..randomness import stream
+from ..targets.heads import class_logits
 from .curvature import class_probabilities
 from .draws import Draws
 from .empirical_bayes import LogisticPath, RidgePath, settle

@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import as_array, check_alpha, check_finite
-
-
-class CalibrationWarning(UserWarning):
-    """The guarantee holds only trivially, or rests on an assumption that looks doubtful."""
+from ..checks import CalibrationWarning, as_array, check_alpha, check_finite
 
 
 @lru_cache(maxsize=128)

@@ -3,16 +3,21 @@
 import copy
 from collections.abc import Hashable, Sequence
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch_geometric.data import Data
 
 from ..checks import as_array
 from ..randomness import generator
-from .hosts import as_data
+from ..targets import Classification, Labels, Regression, Target, label_vector, target_of
+from .hosts import Graph, as_data
 from .masks import is_mask
+
+# Indices, a mask or ids; None stands for all nodes.
+Nodes: TypeAlias = ArrayLike | torch.Tensor | Sequence[str] | None
 
 
 def _places_of(names: np.ndarray, ids: Sequence[Hashable] | None) -> np.ndarray:
@@ -24,7 +29,7 @@ def _places_of(names: np.ndarray, ids: Sequence[Hashable] | None) -> np.ndarray:
     return np.array([place[name] for name in names.tolist()])
 
 
-def node_indices(nodes: Any, n: int, *, distinct: bool = False, ids: Sequence[Hashable] | None = None) -> np.ndarray:
+def node_indices(nodes: Nodes, n: int, *, distinct: bool = False, ids: Sequence[Hashable] | None = None) -> np.ndarray:
     """Return indices, a mask over `n` nodes, or some of their `ids` as indices, in the order given.
 
     Text is always an id, and an integer always an index. `None` means all nodes.
@@ -53,21 +58,9 @@ def node_indices(nodes: Any, n: int, *, distinct: bool = False, ids: Sequence[Ha
     return chosen
 
 
-def nodes_in(data: Data, nodes: Any, *, distinct: bool = False) -> np.ndarray:
+def nodes_in(data: Data, nodes: Nodes, *, distinct: bool = False) -> np.ndarray:
     """Return `node_indices` for the nodes of a graph."""
     return node_indices(nodes, data.num_nodes, distinct=distinct, ids=getattr(data, "node_ids", None))
-
-
-def label_vector(y: Any) -> np.ndarray:
-    """Return labels as a vector: int64 for classes, float64 for values."""
-    if y is None:
-        raise ValueError("The data has no labels. Set data.y, with -1 (classes) or NaN (values) where unknown.")
-    labels = as_array(y, None)
-    if labels.dtype.kind not in "biuf":
-        raise TypeError("Labels must be numbers. Number the classes from 0 and put their names in class_names.")
-    if labels.ndim == 0 or labels.size != len(labels):
-        raise ValueError(f"Labels must be one number a node, got the shape {list(labels.shape)}.")
-    return labels.reshape(-1).astype(np.float64 if labels.dtype.kind == "f" else np.int64)
 
 
 def node_labels(data: Data) -> np.ndarray:
@@ -81,45 +74,44 @@ def node_labels(data: Data) -> np.ndarray:
     return labels
 
 
-def is_labelled(y: Any) -> np.ndarray:
+def is_labelled(y: Labels) -> np.ndarray:
     """Return the mask of labels that are known: not -1 for classes, not NaN for values."""
     labels = label_vector(y)
-    return ~np.isnan(labels) if labels.dtype.kind == "f" else labels >= 0
+    return target_of(labels).is_known(labels)
 
 
-def labels_of(data: Data, nodes: np.ndarray, *, classes: bool, y: Any = None) -> np.ndarray:
+def known_labels(data: Data, nodes: np.ndarray, target: Target, y: Labels = None) -> np.ndarray:
     """Return the labels of `nodes`, from `y` (in their order) or else `data.y`. All must be known."""
-    labels = node_labels(as_data(data))[nodes] if y is None else label_vector(y)
+    labels = node_labels(data)[nodes] if y is None else label_vector(y)
     if len(labels) != len(nodes):
         raise ValueError(f"Got {len(labels)} labels for {len(nodes)} nodes. Give one label a node.")
-    unknown = ~np.isfinite(labels) | (classes & (labels < 0))
-    if unknown.any():
-        raise ValueError(
-            f"Node {nodes[unknown][0]} has no label ({unknown.sum()} such nodes). Use labelled nodes only; "
-            "tc.split_nodes draws from those."
-        )
-    if classes and (labels % 1 != 0).any():
-        raise ValueError(
-            f"Classes are whole numbers from 0, but one label is {labels[labels % 1 != 0][0]:g}. "
-            "For values, use ConformalNodeRegressor or a Normal predictive."
-        )
-    return labels.astype(np.int64 if classes else np.float64)
+    return target.checked(labels, nodes)
+
+
+def labels_of(data: Graph, nodes: np.ndarray, *, classes: bool, y: Labels = None) -> np.ndarray:
+    """Return the labels of `nodes` as classes or as values, from `y` (in their order) or else `data.y`."""
+    return known_labels(as_data(data), nodes, Classification() if classes else Regression(), y)
+
+
+def with_labels(data: Data, nodes: np.ndarray, labels: np.ndarray) -> Data:
+    """Return a shallow copy in which `nodes` have these labels, and no other node has one."""
+    shown, hidden = target_of(labels).blank(data.num_nodes), copy.copy(data)
+    shown[nodes] = labels
+    hidden.y = torch.from_numpy(shown)
+    return hidden
 
 
 def without_labels(data: Data, keep: np.ndarray) -> Data:
     """Return a shallow copy in which only the nodes in `keep` are labelled."""
-    hidden = copy.copy(data)
-    if data.y is not None:
-        labels = label_vector(data.y)
-        shown = np.full_like(labels, np.nan if labels.dtype.kind == "f" else -1)
-        keep = keep[keep < len(labels)]
-        shown[keep] = labels[keep]
-        hidden.y = torch.from_numpy(shown)
-    return hidden
+    if data.y is None:
+        return copy.copy(data)
+    labels = label_vector(data.y)
+    keep = keep[keep < len(labels)]  # a graph that has grown may have kept its shorter labels
+    return with_labels(data, keep, labels[keep])
 
 
 def split_nodes(
-    data: Any, sizes: Sequence[float] = (0.4, 0.1, 0.25, 0.25), among: Any = None, random_state: int = 0
+    data: Graph, sizes: Sequence[float] = (0.4, 0.1, 0.25, 0.25), among: Nodes = None, random_state: int = 0
 ) -> tuple[torch.Tensor, ...]:
     """Split the labelled nodes at random into disjoint index tensors, one for each of `sizes`.
 
@@ -135,7 +127,7 @@ def split_nodes(
     nodes = np.unique(nodes_in(data, among))
     if data.y is not None:
         labels = node_labels(data)
-        if labels.dtype.kind == "i" and len(np.unique(labels[labels < 0])) > 1:
+        if isinstance(target_of(labels), Classification) and len(np.unique(labels[labels < 0])) > 1:
             raise ValueError(
                 "Integer labels are classes, and a negative one means unlabelled. For values, use data.y.float()."
             )

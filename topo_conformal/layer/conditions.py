@@ -14,9 +14,9 @@ from ..checks import as_array, check_choice, check_finite
 from ..data import degrees, has_hyperedges, incidence, links, neighbour_mean
 from ..data.cache import per_structure
 from ..data.nodes import label_vector
+from ..predictive import ClassPredictive, ValuePredictive
 from ..randomness import generator
 from .basis import Basis, Columns, Groups, categories, quartiles
-from .predictive import ClassPredictive, ValuePredictive
 
 _EIGENVECTORS = 8
 
@@ -169,7 +169,7 @@ def resolve(condition: Any, place: int, setting: Setting) -> Groups | Columns:
     data = setting.data
     if callable(condition):
         name = getattr(condition, "__name__", "<lambda>").replace("<lambda>", f"function {place}")
-        return _from_values(name, condition(data, setting.predictive.source), data.num_nodes)
+        return _from_values(name, condition(data, setting.predictive.for_users()), data.num_nodes)
     if not isinstance(condition, str):
         return _from_values(f"array {place}", condition, data.num_nodes)
     name, built_in = condition_named(condition, data)

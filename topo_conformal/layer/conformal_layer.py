@@ -15,10 +15,10 @@ from ..conformal import p_values
 from ..data import as_data, labels_of, node_indices
 from ..data.masks import fitted_in_each_split
 from ..data.nodes import label_vector, nodes_in, without_labels
+from ..predictive import ClassPredictive, from_user
 from ..randomness import uniform
 from .basis import Basis
 from .conditions import Setting, build_basis, condition_named
-from .predictive import ClassPredictive, read_predictive
 from .scores import CLASS_SCORES, VALUE_SCORES, class_score, in_chunks, value_score
 from .thresholds import Thresholds
 from .weights import node_weights
@@ -122,13 +122,14 @@ class ConformalLayer:
         if not len(nodes):
             raise ValueError("There are no calibration nodes. Pass labelled nodes that the model never saw.")
         fitted = np.zeros(data.num_nodes, bool) if unseen else _fitted_nodes(data, nodes)
-        integer_labels = label_vector(data.y if y is None else y).dtype.kind == "i"
-        read = read_predictive(predictive, data.num_nodes, integer_labels)
+        read: Any = from_user(predictive, label_vector(data.y if y is None else y))
+        if len(read) != data.num_nodes:
+            raise ValueError(f"The predictive has {len(read)} rows for {data.num_nodes} nodes. Give it for all nodes.")
         labels = labels_of(data, nodes, classes=isinstance(read, ClassPredictive), y=y)
         visible = without_labels(data, keep=np.flatnonzero(fitted))
         self._score: Any
         if isinstance(read, ClassPredictive):
-            read.widen(max(labels.max() + 1, len(getattr(data, "class_names", []))))
+            read = read.widened(max(labels.max() + 1, len(getattr(data, "class_names", []))))
             self._score = class_score(self.nonconformity, self.score_options, visible, read, self.random_state)
             scores = np.take_along_axis(in_chunks(self._score, nodes), labels[:, None], axis=1)
         else:

@@ -16,8 +16,8 @@ from ..data.cache import remembered
 from ..data.graph import NeighbourMean
 from ..kernels.nearest import nearest_by_features
 from ..parallel import map_threads, spans
+from ..predictive import ClassPredictive, ValuePredictive
 from ..randomness import generator, uniform
-from .predictive import ClassPredictive, ValuePredictive
 
 ClassScore = Callable[[np.ndarray], np.ndarray]  # from nodes to their scores for every label
 
@@ -86,7 +86,7 @@ def class_score(
     score: str | Callable, options: Mapping[str, Any], data: Data, predictive: ClassPredictive, seed: int
 ) -> ClassScore:
     if callable(score):
-        table = as_array(score(data, predictive.source, **options)).copy()
+        table = as_array(score(data, predictive.for_users(), **options)).copy()
         if table.ndim != 2 or len(table) != len(predictive) or table.shape[1] > predictive.classes:
             raise ValueError(f"The score function must return [nodes, classes], got the shape {list(table.shape)}.")
         check_finite("the scores", table, "Check the score function.", allow_infinite=True)
@@ -116,17 +116,18 @@ def value_score(
     centre, stddev, ones = predictive.centre, predictive.stddev, np.ones(len(predictive))
     if callable(score):
         return Searched(
-            lambda y: as_array(score(data, predictive.source, torch.from_numpy(y), **options)).reshape(len(y)), centre
+            lambda y: as_array(score(data, predictive.for_users(), torch.from_numpy(y), **options)).reshape(len(y)),
+            centre,
         )
-    automatic = "cqr" if predictive.is_pair else "absolute" if stddev is None else "normalized"
+    automatic = "cqr" if predictive.quantiles else "absolute" if stddev is None else "normalized"
     name = check_choice("score for values", automatic if score == "auto" else score, VALUE_SCORES)
     _settings(name, options)
     if name == "absolute":
         return Band(centre, centre, ones)
     if name == "signed":
-        return Band(predictive.lower, predictive.upper, ones if stddev is None else stddev, signed=True)
-    if name == "cqr" and predictive.is_pair:
-        return Band(predictive.lower, predictive.upper, ones)
+        return Band(*(predictive.quantiles or (centre, centre)), ones if stddev is None else stddev, signed=True)
+    if name == "cqr" and predictive.quantiles:
+        return Band(*(predictive.quantiles or (centre, centre)), ones)
     if name == "cqr" or stddev is None:
         needed = "a pair of quantiles" if name == "cqr" else "a Normal"
         raise ValueError(f"The score {name!r} needs {needed} as the predictive. Pass one, or use nonconformity='auto'.")

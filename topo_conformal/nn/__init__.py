@@ -1,7 +1,7 @@
 """Graph and hypergraph backbones, their heads, and training."""
 
+from ..targets.heads import Classes, Head, Mean, MeanVariance, Quantiles
 from .backbone import Backbone
-from .heads import Classes, Head, Mean, MeanVariance, Quantiles
 from .registry import BACKBONES, build, structure_needed
 from .training import train
 from .wrapping import Wrapped, wrap

@@ -13,13 +13,14 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
 from ..checks import check_count
-from ..data import as_data, labels_of
-from ..data.nodes import label_vector, nodes_in, without_labels
+from ..data import as_data
+from ..data.nodes import known_labels, nodes_in, without_labels
 from ..parallel import fixed_order
 from ..progress import track
 from ..randomness import seeded_torch
+from ..targets import Classification, Regression, target_of
+from ..targets.heads import Classes, Head, Mean
 from .backbone import device_of
-from .heads import Classes, Head, Mean
 from .wrapping import as_network
 
 
@@ -118,11 +119,12 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
             `random_state` and `progress`.
     """
     data = as_data(data)
-    classes = label_vector(data.y).dtype.kind == "i" if head is None else isinstance(head, Classes)
+    target = target_of(data.y) if head is None else Classification() if isinstance(head, Classes) else Regression()
+    classes = isinstance(target, Classification)
     nodes = [nodes_in(data, part) for part in (train, [] if val is None else val)]
     if not len(nodes[0]):
         raise ValueError("There are no training nodes. Pass at least one labelled node as train.")
-    labels = [labels_of(data, part, classes=classes) for part in nodes]
+    labels = [known_labels(data, part, target) for part in nodes]
     visible = without_labels(data, keep=nodes[0])
     with seeded_torch(options.get("random_state", 0), "lazy weights", device_of(net)), torch.no_grad():
         net = as_network(net, visible, classes)

@@ -4,6 +4,8 @@ In that form `edge_index` holds edges between nodes and nothing else, `x` holds 
 `incidence_hyperedges` or `hyperedge_index`. The host's other attributes stay, for its own modules to read.
 """
 
+from typing import TYPE_CHECKING, TypeAlias
+
 from torch_geometric.data import Data, Dataset, HeteroData
 
 from ..hypergraph import HypergraphData
@@ -11,6 +13,12 @@ from ..masks import masks_for_indices
 from . import pyg, topobench, topomodelx
 from .networkx import from_networkx
 from .toponetx import from_toponetx
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import toponetx as tnx
+
+Graph: TypeAlias = "Data | Dataset | nx.Graph | tnx.Complex | topobench.Item"
 
 _READERS = (
     pyg.node_count,
@@ -35,7 +43,7 @@ def _in_our_form(data: Data) -> Data:
     return (HypergraphData if has_hyperedges else Data)().update(fields)
 
 
-def as_data(graph: object) -> Data:
+def as_data(graph: Graph) -> Data:
     """Return a graph, hypergraph or complex from PyG, NetworkX, TopoNetX or TopoBench as a `Data` in our form.
 
     The input is never changed. It is returned itself if it has that form already.

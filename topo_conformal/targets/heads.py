@@ -1,21 +1,26 @@
 """What a network's outputs mean: how many there are, their loss, and the predictive that they give."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.distributions import Categorical, Normal
 from torch.nn import functional
 
+from ..parts import saved
+from ..predictive import UsersForm
+
 
 class Head(Protocol):
+    """The meaning of a network's outputs."""
+
     @property
     def channels(self) -> int: ...
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor: ...
 
-    def predictive(self, outputs: Tensor) -> Any: ...
+    def predictive(self, outputs: Tensor) -> UsersForm: ...
 
 
 def class_logits(outputs: Tensor) -> Tensor:
@@ -23,6 +28,7 @@ def class_logits(outputs: Tensor) -> Tensor:
     return functional.pad(outputs, (1, 0)) if outputs.shape[-1] == 1 else outputs
 
 
+@saved("class head", "channels")
 @dataclass(frozen=True)
 class Classes:
     """Logits, trained by cross-entropy."""
@@ -36,6 +42,7 @@ class Classes:
         return Categorical(logits=class_logits(outputs).double())
 
 
+@saved("mean head")
 @dataclass(frozen=True)
 class Mean:
     """A point prediction, trained by squared error."""
@@ -49,6 +56,7 @@ class Mean:
         return outputs[:, 0].double()
 
 
+@saved("mean and variance head")
 @dataclass(frozen=True)
 class MeanVariance:
     """A mean and a standard deviation for each node, trained by the Gaussian likelihood."""
@@ -66,6 +74,7 @@ class MeanVariance:
         return Normal(outputs[:, 0].double(), self.stddev(outputs.double()))
 
 
+@saved("quantile head", "alpha")
 @dataclass(frozen=True)
 class Quantiles:
     """The α/2 and 1 - α/2 quantiles and, last, the median, trained by the pinball loss."""
