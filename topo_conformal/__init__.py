@@ -1,10 +1,11 @@
 """Conformal prediction for the nodes of graphs and hypergraphs."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import bayes, conformal, data, datasets, io, kernels, lifting, metrics, nn, plots
+    from .conformal import Calibrator
     from .data import HypergraphData, split_nodes
     from .estimators import ConformalNodeClassifier, ConformalNodeRegressor, load
     from .evaluation import evaluate
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Calibrator",
     "ConformalLayer",
     "ConformalNodeClassifier",
     "ConformalNodeRegressor",
@@ -39,6 +41,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Calibrator": "conformal",
     "ConformalLayer": "layer",
     "ConformalNodeClassifier": "estimators",
     "ConformalNodeRegressor": "estimators",
@@ -53,7 +56,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Parts load on first use, so that `topo-conformal --help` does not wait for torch.
     if name in _HOMES:
         return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -163,7 +163,7 @@ def test_float32_does_not_saturate_and_zero_stays_zero():
     data = Data(y=torch.zeros(30, dtype=int), num_nodes=30)
     plain = tc.ConformalLayer(0.1, "aps", score_options={"randomize": False})
     plain.calibrate(data, Categorical(logits=torch.tensor([[20.0, 0, -1]] * 30)), range(29))
-    assert len(set(plain._score(np.array([0]))[0])) == 3
+    assert len(set(plain._state.rows.score.table(np.array([0]))[0])) == 3
     sure = Categorical(torch.tensor([[1.0, 0, 0]] * 30))
     assert sure.logits.isfinite().all()
     assert not tc.ConformalLayer(0.1, "aps").calibrate(data, sure, range(29)).predict_set()[:, 1:].any()
@@ -180,7 +180,7 @@ def test_an_isolated_node_keeps_its_score():
     data = Data(edge_index=torch.tensor([[0], [1]]), y=torch.tensor([0, 1, 0]), num_nodes=3)
     predictive = Bernoulli(torch.tensor([0.2, 0.6, 0.9]))
     layer = tc.ConformalLayer(0.5, "daps", [], score_options={"base": "lac"}).calibrate(data, predictive, [0])
-    np.testing.assert_allclose(layer._score(np.arange(3))[:, 0], [0.4, 0.4, 0.9], rtol=1e-6)
+    np.testing.assert_allclose(layer._state.rows.score.table(np.arange(3))[:, 0], [0.4, 0.4, 0.9], rtol=1e-6)
 
 
 def test_probabilities_given_as_logits_are_detected(classes):
@@ -255,3 +255,13 @@ def test_errors_name_the_cause_and_the_way_out(classes):
     with pytest.raises(ValueError, match=r"Node 7 is in data\.train_mask.*unseen=True"):
         tc.ConformalLayer().calibrate(data, predictive, CAL)
     assert tc.ConformalLayer().calibrate(data, predictive, CAL, unseen=True).predict_set([]).shape == (0, 5)
+
+
+def test_the_layer_matches_a_grown_graph_as_the_estimators_do(classes):
+    data, predictive = classes[0].clone(), classes[1]
+    data.node_ids, order = list(range(N)), torch.arange(N).roll(7)
+    layer = tc.ConformalLayer(conditions=[np.array(data.region)]).calibrate(data, predictive, CAL)
+    moved = layer.predict_set(data=data.subgraph(order), predictive=Categorical(logits=predictive.logits[order]))
+    assert torch.equal(moved, layer.predict_set(order))
+    with pytest.raises(ValueError, match="not the old one grown"):
+        layer.predict_set(data=tc.datasets.synthetic(N, random_state=1), predictive=predictive)

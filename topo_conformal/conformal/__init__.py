@@ -1,5 +1,6 @@
 """Conformal prediction on arrays: scores and thresholds that know no graph."""
 
+from .calibrator import Calibrator
 from .class_scores import aps, lac, log_odds, raps, saps
 from .conditional import ConditionalCalibration, conditional_thresholds
 from .split import CalibrationWarning, nodes_needed, p_values, split_threshold
@@ -7,6 +8,7 @@ from .weighted import weighted_thresholds
 
 __all__ = [
     "CalibrationWarning",
+    "Calibrator",
     "ConditionalCalibration",
     "aps",
     "conditional_thresholds",

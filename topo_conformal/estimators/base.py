@@ -17,14 +17,15 @@ from torch_geometric.data import Data
 from ..checks import MOST_CLASSES, check_alpha, check_device
 from ..conformal import CalibrationWarning
 from ..data import labels_of
+from ..data.growth import aligned
 from ..data.masks import seen_in_training
 from ..layer import ConformalLayer
+from ..layer.node_arrays import in_order, node_count
 from ..parallel import fixed_order
+from ..targets import Classification, Regression
 from . import choice
 from .forecast import Forecast
-from .growth import aligned
 from .network import Job, Network
-from .node_arrays import in_order, node_count
 from .preparation import Preparation, nodes_to_fit, snapshot
 from .view import View
 
@@ -141,7 +142,9 @@ class ConformalNodeEstimator(BaseEstimator):
         self._forget(*(name for name in vars(self) if name.endswith("_")))
         check_device(self.device)
         data, trained = snapshot(data, self._classes), getattr(self.backbone, "trained", False) is True
-        ConformalLayer(**self._layer_options()).check_names(data, self._classes)  # before any training
+        ConformalLayer(**self._layer_options()).check_names(
+            data, Classification() if self._classes else Regression()
+        )  # before any training
         train, val = nodes_to_fit(data, train, val, trained, self.random_state)
         labels = labels_of(data, np.concatenate([train, val]), classes=self._classes)
         lifting = choice.choose_lifting(self.lifting, self.backbone, self.correction, data, self.random_state)

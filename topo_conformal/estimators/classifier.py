@@ -8,10 +8,10 @@ import pandas as pd
 from torch import Tensor
 from torch.nn import functional
 
+from ..conformal.calibration import Alphas
 from ..data import as_data
-from ..layer.conformal_layer import Alphas
+from ..data.growth import aligned
 from .base import ConformalNodeEstimator
-from .growth import aligned
 from .view import View
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from torch import Tensor
 
-from ..layer.conformal_layer import Alphas
+from ..conformal.calibration import Alphas
 from .base import ConformalNodeEstimator
 
 

@@ -2,89 +2,82 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import networkx as nx
 import numpy as np
 import scipy.sparse as sp
-from scipy import special
+from numpy.typing import ArrayLike
 from torch_geometric.data import Data
 
-from ..checks import as_array, check_choice, check_finite
+from ..automatic import is_auto
+from ..checks import check_choice
+from ..conformal.basis import Basis, Columns, Groups, categories, quartiles
+from ..conformal.conditions import by_label, by_softmax, by_values, for_classes, predicted_names
 from ..data import degrees, has_hyperedges, incidence, links, neighbour_mean
 from ..data.cache import per_structure
-from ..data.nodes import label_vector
-from ..predictive import ClassPredictive, ValuePredictive
+from ..predictive import ClassPredictive, Predictive, UsersForm, ValuePredictive
 from ..randomness import generator
-from .basis import Basis, Columns, Groups, categories, quartiles
+from ..targets import label_vector, target_for
+
+Condition: TypeAlias = str | ArrayLike | Callable[[Data, UsersForm], ArrayLike]
+Conditions: TypeAlias = Condition | Sequence[Condition] | None
 
 _EIGENVECTORS = 8
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What a condition may know. `data.y` holds only the labels that the model was fitted on."""
+class Context:
+    """What a condition may know. `data.y` holds only the labels that the model was fitted on.
+
+    `pool` is the mask of the other nodes, from which calibration and test nodes are drawn.
+    """
 
     data: Data
-    predictive: ClassPredictive | ValuePredictive
+    predictive: Predictive
     pool: np.ndarray
     calibration_size: int
     alpha: float
     temperature: float
     seed: int
 
-    def classes(self, condition: str) -> ClassPredictive:
-        if not isinstance(self.predictive, ClassPredictive):
-            raise ValueError(f"The condition {condition!r} is for classes. For values, use 'degree' or 'width'.")
-        return self.predictive
+    @property
+    def class_names(self) -> Sequence[object]:
+        return getattr(self.data, "class_names", [])
 
-    def class_names(self, condition: str) -> list[str]:
-        names = [str(name) for name in getattr(self.data, "class_names", [])]
-        return names + [str(label) for label in range(len(names), self.classes(condition).classes)]
-
-    def well_filled(self, groups: Groups) -> Groups:
-        """Merge groups until each expects 2/α calibration nodes."""
+    def _sizes(self, groups: Groups) -> np.ndarray:
+        """Return numbers in proportion to the groups' shares of the pool."""
         if not groups.of_labels:
-            shares = np.bincount(groups.codes[self.pool], minlength=len(groups.names)).astype(float)
-        elif self.data.y is not None and (known := label_vector(self.data.y) >= 0).any():
-            shares = np.bincount(label_vector(self.data.y)[known].astype(int), minlength=len(groups.names)).astype(
-                float
-            )
-        else:
-            shares = self.classes(groups.condition).probabilities(np.flatnonzero(self.pool)).sum(axis=0)
-        return groups.merged(shares / max(shares.sum(), 1) * self.calibration_size, 2 / self.alpha)
+            return np.bincount(groups.codes[self.pool], minlength=len(groups.names))
+        labels = np.zeros(0) if self.data.y is None else label_vector(self.data.y)
+        if (labels >= 0).any():
+            return np.bincount(labels[labels >= 0].astype(int), minlength=len(groups.names))
+        return for_classes(groups.condition, self.predictive).probabilities(np.flatnonzero(self.pool)).sum(axis=0)
+
+    def pooled(self, groups: Groups) -> Groups:
+        """Merge groups until each expects 2/α calibration nodes."""
+        sizes = self._sizes(groups)
+        return groups.merged(sizes / max(sizes.sum(), 1) * self.calibration_size, 2 / self.alpha)
 
 
-def _label(setting: Setting) -> Groups:
-    names = setting.class_names("label")
-    return Groups("label", np.arange(len(names)), names, of_labels=True)
-
-
-def _predicted(setting: Setting) -> Groups:
-    names = np.array(setting.class_names("predicted"), dtype=object)
-    return categories("predicted", names[setting.classes("predicted").probabilities().argmax(axis=1)])
-
-
-def _softmax(setting: Setting) -> Columns:
-    logs = np.log(np.maximum(setting.classes("softmax").probabilities(), 1e-300))
-    return Columns("softmax", special.softmax(logs / setting.temperature, axis=1)[:, 1:])  # the constant has the first
-
-
-def _agreement(setting: Setting) -> Groups:
-    mean, predictive = neighbour_mean(setting.data), setting.predictive
-    if isinstance(predictive, ValuePredictive):
-        return quartiles("agreement", np.abs(predictive.centre - mean @ predictive.centre), setting.pool)
-    predicted = predictive.probabilities().argmax(axis=1)
-    shares = (mean @ (predicted[:, None] == np.arange(predictive.classes)))[np.arange(len(predicted)), predicted]
+def _agreement(context: Context) -> Groups:
+    mean, predicted = neighbour_mean(context.data), context.predictive.predictions()
+    if not isinstance(context.predictive, ClassPredictive):
+        return quartiles("agreement", np.abs(predicted - mean @ predicted), context.pool)
+    votes = mean @ (predicted[:, None] == np.arange(context.predictive.classes))
+    shares = votes[np.arange(len(predicted)), predicted]
     names = ["under half", "half or more", "all"]
     return Groups("agreement", np.searchsorted([0.5, 1], shares + 1e-9), names, ordered=True)
 
 
-def _width(setting: Setting) -> Groups:
-    width = getattr(setting.predictive, "width", None)
-    if width is None:
+def _widths(predictive: Predictive) -> np.ndarray | None:
+    return predictive.width if isinstance(predictive, ValuePredictive) else None
+
+
+def _width(context: Context) -> Groups:
+    if (widths := _widths(context.predictive)) is None:
         raise ValueError("The condition 'width' needs a Normal or a pair of quantiles as the predictive.")
-    return quartiles("width", width, setting.pool)
+    return quartiles("width", widths, context.pool)
 
 
 @per_structure
@@ -115,30 +108,18 @@ def _eigenvectors(data: Data, seed: int) -> np.ndarray:
     return vectors
 
 
-_NAMED: dict[str, Callable[[Setting], Groups | Columns]] = {
-    "label": _label,
-    "softmax": _softmax,
-    "predicted": _predicted,
-    "degree": lambda s: quartiles("degree", degrees(s.data), s.pool),
+_NAMED: dict[str, Callable[[Context], Groups | Columns]] = {
+    "label": lambda c: by_label(c.predictive, c.class_names),
+    "softmax": lambda c: by_softmax(c.predictive, c.temperature),
+    "predicted": lambda c: categories("predicted", predicted_names(c.predictive, c.class_names)),
+    "degree": lambda c: quartiles("degree", degrees(c.data), c.pool),
     "agreement": _agreement,
-    "community": lambda s: s.well_filled(categories("community", _communities(s.data, s.seed))),
-    "hyperdegree": lambda s: quartiles("hyperdegree", np.diff(incidence(s.data).indptr), s.pool),
-    "kernel": lambda s: Columns("kernel", _eigenvectors(s.data, s.seed)),
+    "community": lambda c: c.pooled(categories("community", _communities(c.data, c.seed))),
+    "hyperdegree": lambda c: quartiles("hyperdegree", np.diff(incidence(c.data).indptr), c.pool),
+    "kernel": lambda c: Columns("kernel", _eigenvectors(c.data, c.seed)),
     "width": _width,
 }
 CONDITIONS = tuple(_NAMED)
-
-
-def _from_values(name: str, values: Any, n: int) -> Groups | Columns:
-    values = as_array(values, None)
-    if values.ndim not in (1, 2) or len(values) != n:
-        raise ValueError(
-            f"The condition {name!r} must have one value or one row for each of {n} nodes, got {list(values.shape)}."
-        )
-    if values.size == n and values.dtype.kind != "f":
-        return categories(name, values.ravel())
-    check_finite(f"the condition {name!r}", as_array(values), "Fill them in, or make them a group of their own.")
-    return Columns(name, values.astype(np.float64).reshape(n, -1))
 
 
 def is_users_name(name: str, data: Data) -> bool:
@@ -165,32 +146,38 @@ def condition_named(condition: str, data: Data) -> tuple[str, bool]:
     return name, name in _NAMED
 
 
-def resolve(condition: Any, place: int, setting: Setting) -> Groups | Columns:
-    data = setting.data
+def _resolved(condition: Condition, place: int, context: Context) -> Groups | Columns:
+    data = context.data
     if callable(condition):
         name = getattr(condition, "__name__", "<lambda>").replace("<lambda>", f"function {place}")
-        return _from_values(name, condition(data, setting.predictive.for_users()), data.num_nodes)
+        return by_values(name, condition(data, context.predictive.for_users()), data.num_nodes)
     if not isinstance(condition, str):
-        return _from_values(f"array {place}", condition, data.num_nodes)
+        return by_values(f"array {place}", condition, data.num_nodes)
     name, built_in = condition_named(condition, data)
-    return _NAMED[name](setting) if built_in else _from_values(name, data[name], data.num_nodes)
+    return _NAMED[name](context) if built_in else by_values(name, data[name], data.num_nodes)
 
 
-def automatic_names(setting: Setting) -> list[str]:
-    linked = setting.data.edge_index is not None or has_hyperedges(setting.data)
-    if isinstance(setting.predictive, ClassPredictive):
-        return ["label", "degree", "agreement"] if linked else ["label"]
-    return ["degree"] * linked + ["width"] * (setting.predictive.width is not None)
+def _automatic(context: Context) -> list[Groups]:
+    """Return the target's conditions, as far as the data and the predictive allow, in groups that are large enough."""
+    lacking = set()
+    if context.data.edge_index is None and not has_hyperedges(context.data):
+        lacking |= {"degree", "agreement"}
+    if _widths(context.predictive) is None:
+        lacking.add("width")
+    parts = [_NAMED[name](context) for name in target_for(context.predictive).conditions if name not in lacking]
+    pooled = [context.pooled(part) for part in parts if isinstance(part, Groups)]
+    return [groups for groups in pooled if len(groups.names) > 1]
 
 
-def build_basis(conditions: Any, setting: Setting) -> Basis:
-    """Return the basis of one condition or a list of them. `"auto"` keeps only groups that are large enough."""
-    parts: list[Any] = []
-    listed = conditions if isinstance(conditions, Sequence) and not isinstance(conditions, str) else [conditions]
-    for place, condition in enumerate([] if conditions is None else listed):
-        if isinstance(condition, str) and condition == "auto":
-            wanted: list[Any] = [_NAMED[name](setting) for name in automatic_names(setting)]
-            parts += [groups for groups in map(setting.well_filled, wanted) if len(groups.names) > 1]
-        else:
-            parts.append(resolve(condition, place, setting))
+def listed(conditions: Conditions) -> list[Condition]:
+    if conditions is None:
+        return []
+    return list(conditions) if isinstance(conditions, Sequence) and not isinstance(conditions, str) else [conditions]
+
+
+def build_basis(conditions: Conditions, context: Context) -> Basis:
+    """Return the basis of one condition or a list of them."""
+    parts: list[Groups | Columns] = []
+    for place, condition in enumerate(listed(conditions)):
+        parts += _automatic(context) if is_auto(condition) else [_resolved(condition, place, context)]
     return Basis(parts)

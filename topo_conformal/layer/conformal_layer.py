@@ -1,8 +1,7 @@
 """The conformal layer."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,20 +9,35 @@ import torch
 from sklearn.exceptions import NotFittedError
 from torch_geometric.data import Data
 
-from ..checks import as_array, check_alpha, check_choice, check_count, check_positive
-from ..conformal import p_values
-from ..data import as_data, labels_of, node_indices
+from ..automatic import is_auto
+from ..checks import as_array, check_alpha, check_count, check_positive
+from ..conformal.calibration import Alphas, Calibration, Rows
+from ..conformal.scores import Options
+from ..data import as_data
+from ..data.growth import matched
+from ..data.hosts import Graph
 from ..data.masks import fitted_in_each_split
-from ..data.nodes import label_vector, nodes_in, without_labels
-from ..predictive import ClassPredictive, from_user
-from ..randomness import uniform
-from .basis import Basis
-from .conditions import Setting, build_basis, condition_named
-from .scores import CLASS_SCORES, VALUE_SCORES, class_score, in_chunks, value_score
-from .thresholds import Thresholds
-from .weights import node_weights
+from ..data.nodes import Nodes, known_labels, nodes_in, without_labels
+from ..predictive import ClassPredictive, Predictive, UsersForm, from_user
+from ..targets import Labels, Target, label_vector, target_for
+from .conditions import Conditions, Context, build_basis, condition_named, listed
+from .node_arrays import in_order
+from .scores import Nonconformity, check_score, score_on
+from .weights import Weighting, node_weights
 
-Alphas = float | Sequence[float] | None
+
+@dataclass(frozen=True)
+class _State:
+    """The graph without the pool's labels, its calibration nodes with their labels, and the calibration on them."""
+
+    data: Data
+    rows: Rows
+    labels: np.ndarray
+    unseen: bool
+    calibration: Calibration
+
+    def rows_of(self, nodes: Nodes) -> Rows:
+        return self.rows.at(nodes_in(self.data, nodes))
 
 
 def _fitted_nodes(data: Data, calibration: np.ndarray) -> np.ndarray:
@@ -79,33 +93,45 @@ class ConformalLayer:
     def __init__(
         self,
         alpha: float = 0.1,
-        nonconformity: str | Callable = "auto",
-        conditions: Any = "auto",
+        nonconformity: Nonconformity = "auto",
+        conditions: Conditions = "auto",
         *,
-        score_options: Mapping[str, Any] | None = None,
+        score_options: Options | None = None,
         temperature: float = 1.0,
-        weights: Any = None,
+        weights: Weighting | None = None,
         hops: int = 2,
         randomize: bool = False,
         random_state: int = 0,
     ) -> None:
-        self.alpha, self.nonconformity, self.conditions = check_alpha(alpha), nonconformity, conditions
+        self.alpha = check_alpha(alpha)
+        self.nonconformity = nonconformity
+        self.conditions = conditions
         self.score_options = dict(score_options or {})
         self.temperature = check_positive("temperature", temperature)
-        self.weights, self.hops = weights, check_count("hops", hops)
-        self.randomize, self.random_state = randomize, random_state
-        self._tails: list[Thresholds] = []
+        self.weights = weights
+        self.hops = check_count("hops", hops)
+        self.randomize = randomize
+        self.random_state = random_state
+        self._state: _State | None = None
 
-    def check_names(self, data: Data, classes: bool) -> None:
+    def check_names(self, data: Data, target: Target) -> None:
         """Refuse a misspelt score or condition now, which `calibrate` would do only once there is a model."""
-        if isinstance(self.nonconformity, str):
-            check_choice("score", self.nonconformity, ["auto", *(CLASS_SCORES if classes else VALUE_SCORES)])
-        for name in self.conditions if isinstance(self.conditions, list | tuple) else [self.conditions]:
-            if isinstance(name, str) and name != "auto":
+        check_score(self.nonconformity, target.predictive)
+        for name in listed(self.conditions):
+            if isinstance(name, str) and not is_auto(name):
                 condition_named(name, data)
 
+    def _rows(self, data: Data, predictive: Predictive, nodes: np.ndarray, pool: np.ndarray) -> Rows:
+        """Return the calibration nodes as the conformal side knows them: by their scores, conditions and weights."""
+        score = score_on(data, self.nonconformity, self.score_options, predictive, self.random_state)
+        weights = None if self.weights is None else node_weights(self.weights, self.hops, data, nodes)
+        alpha = self.alpha / 2 if self.nonconformity == "signed" else self.alpha  # of each tail
+        context = Context(data, predictive, pool, len(nodes), alpha, self.temperature, self.random_state)
+        conditions = [] if weights and is_auto(self.conditions) else self.conditions
+        return Rows(nodes, score, build_basis(conditions, context), weights)
+
     def calibrate(
-        self, data: Any, predictive: Any, nodes: Any, y: Any = None, *, unseen: bool = False
+        self, data: Graph, predictive: Predictive | UsersForm, nodes: Nodes, y: Labels = None, *, unseen: bool = False
     ) -> "ConformalLayer":
         """Calibrate on labelled nodes that the model never saw, forgetting any earlier calibration.
 
@@ -117,132 +143,88 @@ class ConformalLayer:
             y: Their labels, in their order; by default, from `data.y`.
             unseen: The model never saw these nodes, whatever `data.train_mask` and `data.val_mask` say.
         """
-        self._tails, data = [], as_data(data)
-        nodes = nodes_in(data, nodes, distinct=True)
-        if not len(nodes):
+        self._state = None
+        graph = as_data(data)
+        places = nodes_in(graph, nodes, distinct=True)
+        if not len(places):
             raise ValueError("There are no calibration nodes. Pass labelled nodes that the model never saw.")
-        fitted = np.zeros(data.num_nodes, bool) if unseen else _fitted_nodes(data, nodes)
-        read: Any = from_user(predictive, label_vector(data.y if y is None else y))
-        if len(read) != data.num_nodes:
-            raise ValueError(f"The predictive has {len(read)} rows for {data.num_nodes} nodes. Give it for all nodes.")
-        labels = labels_of(data, nodes, classes=isinstance(read, ClassPredictive), y=y)
-        visible = without_labels(data, keep=np.flatnonzero(fitted))
-        self._score: Any
-        if isinstance(read, ClassPredictive):
-            read = read.widened(max(labels.max() + 1, len(getattr(data, "class_names", []))))
-            self._score = class_score(self.nonconformity, self.score_options, visible, read, self.random_state)
-            scores = np.take_along_axis(in_chunks(self._score, nodes), labels[:, None], axis=1)
-        else:
-            self._score = value_score(self.nonconformity, self.score_options, visible, read)
-            scores = self._score(nodes, labels)
-        setting = Setting(
-            visible, read, ~fitted, len(nodes), self.alpha / scores.shape[1], self.temperature, self.random_state
-        )
-        weights = None if self.weights is None else node_weights(self.weights, self.hops, visible, nodes)
-        basis = (
-            Basis([])
-            if weights and isinstance(self.conditions, str) and self.conditions == "auto"
-            else build_basis(self.conditions, setting)
-        )
-        if weights and (basis.parts or self.randomize):
-            raise ValueError("Weights cannot be combined with conditions or randomize. Leave one of them out.")
-        self._n, self._nodes, self._labels, self._unseen = data.num_nodes, nodes, labels, unseen
-        self._ids = getattr(data, "node_ids", None)
-        self._is_classes = isinstance(read, ClassPredictive)
-        seed = self.random_state if self.randomize else None
-        self._tails = [
-            Thresholds(tail, nodes, labels if self._is_classes else None, basis, weights, seed) for tail in scores.T
-        ]
+        fitted = np.zeros(graph.num_nodes, bool) if unseen else _fitted_nodes(graph, places)
+        belief = from_user(predictive, label_vector(graph.y if y is None else y)).for_score(self.nonconformity)
+        if len(belief) != graph.num_nodes:
+            raise ValueError(
+                f"The predictive has {len(belief)} rows for {graph.num_nodes} nodes. Give it for all of them."
+            )
+        target = target_for(belief)
+        labels = known_labels(graph, places, target, y)
+        if isinstance(belief, ClassPredictive):
+            belief = belief.widened(max(labels.max() + 1, len(getattr(graph, "class_names", []))))
+        visible = without_labels(graph, keep=np.flatnonzero(fitted))
+        rows = self._rows(visible, belief, places, ~fitted)
+        calibration = Calibration(rows, labels, target, self.alpha, self.randomize, self.random_state)
+        self._state = _State(visible, rows, labels, unseen, calibration)
         return self
 
-    def _rows(self, nodes: Any) -> np.ndarray:
-        return node_indices(nodes, self._n, ids=self._ids)
-
-    def _calibrated(self) -> Thresholds:
-        if not self._tails:
+    def _calibrated(self, data: "Graph | None" = None, predictive: UsersForm | None = None) -> _State:
+        """Return the calibration or, for a graph that has grown, a new one on the same nodes there."""
+        if (state := self._state) is None:
             raise NotFittedError("The layer is not calibrated. Call calibrate(data, predictive, nodes) first.")
-        return self._tails[0]
+        if data is None and predictive is None:
+            return state
+        if data is None or predictive is None:
+            raise ValueError("For a graph that has grown, pass both data= and the model's predictive= on it.")
+        grown, twin = as_data(data), copy.copy(self)
+        order = matched(grown, state.data)
+        old = order[: state.data.num_nodes]
+        twin.conditions = in_order(self.conditions, old, grown.num_nodes)
+        twin.weights = in_order(self.weights, old, grown.num_nodes)
+        return twin.calibrate(
+            grown, predictive, old[state.rows.places], state.labels, unseen=state.unseen
+        )._calibrated()
 
     @property
     def groups_(self) -> pd.DataFrame:
         """The groups whose coverage is guaranteed, with their numbers of calibration nodes."""
-        rows = [(*group, count) for group, count in self._calibrated().counts().items()]
-        return pd.DataFrame(rows, columns=["condition", "group", "calibration_nodes"])
+        return self._calibrated().calibration.groups()
 
-    def group_masks(self, nodes: Any, y: Any = None) -> dict[str, np.ndarray]:
+    def group_masks(self, nodes: Nodes, y: Labels = None) -> dict[str, np.ndarray]:
         """Return the mask over `nodes` of each group in `groups_`. Groups of classes need their labels, `y`."""
-        basis, nodes = self._calibrated().basis, self._rows(nodes)
-        if y is None and basis.reads_labels:
+        rows = self._calibrated().rows_of(nodes)
+        if y is None and rows.basis.reads_labels:
             raise ValueError("Some groups are classes, so the nodes' labels are needed. Pass them as y.")
-        members = basis.members(nodes, as_array(y, np.int64) if basis.reads_labels else None)
+        members = rows.basis.members(rows.places, as_array(y, np.int64) if rows.basis.reads_labels else None)
         return {" ".join(group): mask for group, mask in members.items()}
 
-    def _rescored(self, data: Any, predictive: Any) -> "ConformalLayer":
-        if data is None and predictive is None:
-            return self
-        if data is None or predictive is None:
-            raise ValueError("For a graph that has grown, pass both data= and the model's predictive= on it.")
-        return copy.copy(self).calibrate(data, predictive, self._nodes, self._labels, unseen=self._unseen)
-
-    def _for_each_alpha(self, alpha: Alphas, classes: bool, predict: Callable[[float], np.ndarray]) -> torch.Tensor:
-        if classes != self._is_classes:
-            task, method = ("classes", "predict_set") if self._is_classes else ("values", "predict_interval")
-            raise ValueError(f"The layer was calibrated for {task}. Call {method}.")
-        several = np.ndim(alpha) > 0  # type: ignore[arg-type]
-        given: Any = alpha if several else [self.alpha if alpha is None else alpha]
-        results = []
-        for level in map(check_alpha, given):
-            self._tails[0].warn_of_short_groups(level, len(self._tails))
-            results.append(predict(level))
-        return torch.from_numpy(np.stack(results) if several else results[0])
-
     def predict_set(
-        self, nodes: Any = None, alpha: Alphas = None, *, data: Any = None, predictive: Any = None
+        self,
+        nodes: Nodes = None,
+        alpha: Alphas = None,
+        *,
+        data: "Graph | None" = None,
+        predictive: UsersForm | None = None,
     ) -> torch.Tensor:
         """Return bool [len(nodes), classes] or, for a list of α, [len(alpha), len(nodes), classes].
 
-        With `data` and `predictive` for a graph that has grown by nodes at its end, the calibration nodes are
-        scored again there.
+        With `data` and `predictive` for a graph that has grown, the calibration nodes are scored again there.
         """
-        self._calibrated()
-        layer = self._rescored(data, predictive)
-        thresholds, nodes = layer._tails[0], layer._rows(nodes)
-
-        def sets(level: float) -> np.ndarray:
-            if thresholds.is_split:
-                threshold = thresholds.split(level)
-                return in_chunks(lambda part: layer._score(part) <= threshold, nodes)
-            return thresholds.admit(nodes, in_chunks(layer._score, nodes), level)
-
-        return layer._for_each_alpha(alpha, True, sets)
+        state = self._calibrated(data, predictive)
+        return state.calibration.answers("set", state.rows_of(nodes), alpha)
 
     def predict_interval(
-        self, nodes: Any = None, alpha: Alphas = None, *, data: Any = None, predictive: Any = None
+        self,
+        nodes: Nodes = None,
+        alpha: Alphas = None,
+        *,
+        data: "Graph | None" = None,
+        predictive: UsersForm | None = None,
     ) -> torch.Tensor:
         """Return float64 [len(nodes), 2], in which an empty interval is (NaN, NaN). Otherwise as `predict_set`."""
-        self._calibrated()
-        layer = self._rescored(data, predictive)
-        nodes = layer._rows(nodes)
+        state = self._calibrated(data, predictive)
+        return state.calibration.answers("interval", state.rows_of(nodes), alpha)
 
-        def intervals(level: float) -> np.ndarray:
-            thresholds = [tail.at(nodes, level / len(layer._tails)) for tail in layer._tails]
-            return layer._score.interval(nodes, np.column_stack(thresholds))
-
-        return layer._for_each_alpha(alpha, False, intervals)
-
-    def p_values(self, nodes: Any = None, y: Any = None) -> torch.Tensor:
+    def p_values(self, nodes: Nodes = None, y: Labels = None) -> torch.Tensor:
         """Return marginal conformal p-values: [len(nodes), classes] or, for the values `y`, [len(nodes)].
 
         They are those of split conformal, whatever the conditions and weights.
         """
-        first, nodes = self._calibrated(), self._rows(nodes)
-        u = uniform(self.random_state, "p-value", nodes) if self.randomize else np.ones(len(nodes))
-        if self._is_classes:
-            return torch.from_numpy(p_values(first.scores, self._score(nodes), u[:, None]))
-        if y is None:
-            raise ValueError("For values, pass the candidate value of each node as y.")
-        tails = [
-            p_values(tail.scores, s, u)
-            for tail, s in zip(self._tails, self._score(nodes, as_array(y).ravel()).T, strict=True)
-        ]
-        return torch.from_numpy(np.minimum(len(tails) * np.min(tails, axis=0), 1))
+        state = self._calibrated()
+        return state.calibration.p_values(state.rows_of(nodes), None if y is None else as_array(y).ravel())

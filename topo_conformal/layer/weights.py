@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from torch_geometric.data import Data
 
 from ..checks import as_array, check_choice
+from ..conformal.rules.base import Weights
 from ..data import degrees, links
 
-# From test nodes to the weights of the calibration nodes, [n] or [m, n], and their own, [m].
-Weights = Callable[[np.ndarray], tuple[Any, np.ndarray]]
+Weighting: TypeAlias = str | ArrayLike | Callable[[Data], ArrayLike]
 
 
-def node_weights(weights: Any, hops: int, data: Data, calibration: np.ndarray) -> Weights:
+def node_weights(weights: Weighting, hops: int, data: Data, calibration: np.ndarray) -> Callable[[np.ndarray], Weights]:
+    """Return the function that gives the weights for some test nodes."""
     if isinstance(weights, str):
         check_choice("weights", weights, ["neighbourhood", "inverse_degree", *(set(data.keys()) - {"y"})])
         if weights == "neighbourhood":
@@ -28,13 +30,11 @@ def node_weights(weights: Any, hops: int, data: Data, calibration: np.ndarray) -
     return partial(_given, values, calibration)
 
 
-def _given(values: np.ndarray, calibration: np.ndarray, nodes: np.ndarray) -> tuple[Any, np.ndarray]:
+def _given(values: np.ndarray, calibration: np.ndarray, nodes: np.ndarray) -> Weights:
     return values[calibration], values[nodes]
 
 
-def _neighbourhoods(
-    step: sp.csr_array, last_step: sp.csr_array, hops: int, nodes: np.ndarray
-) -> tuple[Any, np.ndarray]:
+def _neighbourhoods(step: sp.csr_array, last_step: sp.csr_array, hops: int, nodes: np.ndarray) -> Weights:
     """NAPS (Clarkson, 2023): each test node calibrates on the calibration nodes within `hops` of it."""
     reached = sp.eye_array(step.shape[0], format="csr")[nodes]
     for _ in range(hops - 1):

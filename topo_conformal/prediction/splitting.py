@@ -7,9 +7,9 @@ from torch_geometric.data import Data
 
 from ..conformal import nodes_needed
 from ..data import is_labelled, split_nodes
+from ..data.growth import aligned
 from ..data.nodes import label_vector, node_labels
 from ..estimators import ConformalNodeClassifier, ConformalNodeRegressor
-from ..estimators.growth import aligned
 
 _MOST_CALIBRATION_NODES = 10_000
 

@@ -8,7 +8,7 @@ from ..checks import as_array
 
 
 def _is_array(value: object) -> bool:
-    return isinstance(value, list | tuple) or np.ndim(value) > 0  # type: ignore[arg-type]
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
 def _items(value: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A graph that has grown since `fit`, matched to the earlier one: its nodes, its features and its classes."""
+"""A graph that has grown, matched to the earlier one: its nodes, its features and its classes."""
 
 import copy
 
@@ -7,10 +7,10 @@ import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-from ..data import adjacency, has_hyperedges, incidence
-from ..data.attributes import of_nodes
-from ..data.matrices import as_scipy
-from ..data.nodes import label_vector
+from ..targets import label_vector
+from .attributes import of_nodes
+from .graph import adjacency, has_hyperedges, incidence
+from .matrices import as_scipy
 
 _SAMPLE = 2000  # of the old nodes and links that are looked for
 
@@ -59,7 +59,7 @@ def _feature_rows(data: Data, nodes: np.ndarray) -> sp.csr_array:
     return as_scipy(rows if rows.is_sparse else rows.reshape(len(rows), -1))
 
 
-def _share_of_other_nodes(grown: Data, before: Data) -> float:
+def _share_of_other_nodes(grown: Data, before: Data, order: np.ndarray) -> float:
     """Return the share of old nodes at which most features have changed. Zeros, as in a bag of words, do not count."""
     if before.x is None or not before.x.numel():
         return 0.0
@@ -67,34 +67,35 @@ def _share_of_other_nodes(grown: Data, before: Data) -> float:
         raise ValueError(
             f"The data has {grown.num_node_features} features, but the model was fitted on {before.num_node_features}."
         )
-    old, new = (_feature_rows(data, _some(before.num_nodes)) for data in (before, grown))
+    some = _some(before.num_nodes)
+    old, new = _feature_rows(before, some), _feature_rows(grown, order[some])
     sizes = abs(old) + abs(new)
     changed = (abs(old - new) > 1e-4 * sizes).sum(axis=1)
     return float(np.mean(2 * changed > (sizes > 0).sum(axis=1)))
 
 
-def _share_of_lost_links(grown: Data, before: Data) -> float | None:
+def _share_of_lost_links(grown: Data, before: Data, order: np.ndarray) -> float | None:
     """Return the share of old edges, or of pairs that shared a hyperedge, that the new graph lacks; `None` of none."""
     if before.edge_index is not None:
         heads, tails = adjacency(before).nonzero()
         some = _some(len(heads))
-        return float(np.mean(adjacency(grown)[heads[some], tails[some]] == 0)) if len(some) else None
+        return float(np.mean(adjacency(grown)[order[heads[some]], order[tails[some]]] == 0)) if len(some) else None
     if not has_hyperedges(before):
         return None
     members = incidence(before).tocsc().tocoo()
     pairs = np.flatnonzero(np.diff(members.col) == 0)
-    some, now = pairs[_some(len(pairs))], incidence(grown)
+    some, now = pairs[_some(len(pairs))], incidence(grown)[order]
     shared = (now[members.row[some]] * now[members.row[some + 1]]).sum(axis=1)
     return float(np.mean(shared == 0)) if len(some) else None
 
 
-def _check_it_has_grown(grown: Data, before: Data, by_ids: bool) -> None:
+def _check_it_has_grown(grown: Data, before: Data, order: np.ndarray, by_ids: bool) -> None:
     """Refuse another graph, on whose nodes the old calibration labels would mean nothing.
 
     Ids such as 0, 1, 2 match by chance too, so even with them most of the old links must still be there. Then the
     features may change, as those that are computed from the graph do.
     """
-    changed, lost = _share_of_other_nodes(grown, before), _share_of_lost_links(grown, before)
+    changed, lost = _share_of_other_nodes(grown, before, order), _share_of_lost_links(grown, before, order)
     shares = {"of the old nodes have other features": changed} if lost is None or not by_ids else {}
     for fault, share in (shares | {"of the old links are gone": lost or 0}).items():
         if share > (0.5 if by_ids else 0):
@@ -105,12 +106,11 @@ def _check_it_has_grown(grown: Data, before: Data, by_ids: bool) -> None:
             )
 
 
-def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
-    """Return the grown graph with the earlier nodes first, in their order, and where each of its nodes went.
+def matched(grown: Data, before: Data) -> np.ndarray:
+    """Return the numbers that the earlier nodes have in the grown graph, followed by those of the new nodes.
 
     Nodes are matched by `node_ids` if both graphs have them, and otherwise by position.
     """
-    grown = _with_earlier_names(grown, before)
     by_ids = "node_ids" in grown and "node_ids" in before
     if not by_ids and grown.num_nodes < before.num_nodes:
         raise ValueError(
@@ -118,11 +118,18 @@ def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
             "at its end."
         )
     order = _order_by_ids(grown, before) if by_ids else np.arange(grown.num_nodes)
-    if before.edge_index is None and grown.edge_index is not None:  # the model has learnt to do without edges
+    _check_it_has_grown(grown, before, order, by_ids)
+    return order
+
+
+def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
+    """Return the grown graph in the earlier one's form, with its nodes first, and where each of its nodes went."""
+    grown = _with_earlier_names(grown, before)
+    if before.edge_index is None and grown.edge_index is not None:  # a model has learnt to do without edges
         del grown.edge_index, grown.edge_weight
     if "incidence_1" not in before:
         del grown.incidence_1
+    order = matched(grown, before)
     if (np.diff(order) != 1).any():
         grown.update(of_nodes(grown, torch.from_numpy(order)))
-    _check_it_has_grown(grown, before, by_ids)
     return grown, np.argsort(order)

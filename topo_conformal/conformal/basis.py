@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,24 +9,33 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Groups:
-    """A partition. `codes` numbers the group of each node or, if `of_labels`, of each class."""
+    """A partition. `codes` numbers the group of each node or, if `of_labels`, of each class.
+
+    In an `open_ended` one, the code -1 stands for any group that calibration has not seen.
+    """
 
     condition: str
     codes: np.ndarray
     names: list[str]
     of_labels: bool = False
     ordered: bool = False
+    open_ended: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.names) + self.open_ended
 
     def of(self, nodes: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
         return self.codes[labels if self.of_labels else nodes]
 
     def merged(self, expected: np.ndarray, least: float) -> "Groups":
         """Merge the smallest group with the next smallest, or its smaller neighbour, until all expect `least`."""
-        parts: list[list[Any]] = [[group] for group in range(len(self.names))]
+        parts: list[list[int]] = [[group] for group in range(len(self.names))]
         sizes = list(expected)
         if not self.ordered:  # with thousands of tiny groups, start from their union
             tiny = np.flatnonzero(expected < least / 8)
-            parts = [part for part in [*([g] for g in np.flatnonzero(expected >= least / 8)), list(tiny)] if part]
+            parts = [[int(group)] for group in np.flatnonzero(expected >= least / 8)]
+            parts += [tiny.tolist()] if len(tiny) else []
             sizes = [expected[part].sum() for part in parts]
         while len(parts) > 1 and min(sizes) < least:
             small = int(np.argmin(sizes))
@@ -73,11 +81,11 @@ class Basis:
 
     def rows(self, nodes: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
         # Beside the constant, a partition needs no column for its first group.
-        widths = [len(p.names) - 1 if isinstance(p, Groups) else p.values.shape[1] for p in self.parts]
+        widths = [p.count - 1 if isinstance(p, Groups) else p.values.shape[1] for p in self.parts]
         rows, start = np.zeros((len(nodes), 1 + sum(widths))), 1
         for part, width in zip(self.parts, widths, strict=True):
             if isinstance(part, Groups):
-                codes = part.of(nodes, labels)
+                codes = part.of(nodes, labels) % part.count
                 rows[np.arange(len(nodes)), np.where(codes > 0, start + codes - 1, 0)] = 1
             else:
                 rows[:, start : start + width] = part.values[nodes]
