@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .version import __version__ as __version__
+
 if TYPE_CHECKING:
     from . import bayes, conformal, data, datasets, io, kernels, lifting, metrics, nn, plots
     from .conformal import Calibrator
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from .lifting import HypergraphKernelLifting, graph_to_kernel_hypergraph
     from .prediction import predict
 
-__version__ = "0.1.0"
 __all__ = [
     "Calibrator",
     "ConformalLayer",

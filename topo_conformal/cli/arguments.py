@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from .. import __version__
+from ..version import __version__
 
 FILES = ("graph", "edges", "incidences", "hyperedges")
 READING = (

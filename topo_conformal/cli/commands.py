@@ -66,10 +66,9 @@ def evaluate(options: Namespace) -> None:
 
 def _explain(model: Any, found: Any) -> None:
     groups = model.groups_
-    region = "set holds the true class" if hasattr(model, "classes_") else "interval holds the true value"
     _say(
-        f"Guarantee: a node's {region} with probability at least {100 * (1 - model.alpha):g}%, on average over the "
-        "nodes of each of these groups (with its number of calibration nodes):"
+        f"Guarantee: a node's {model.target.promise} with probability at least {100 * (1 - model.alpha):g}%, on "
+        "average over the nodes of each of these groups (with its number of calibration nodes):"
     )
     for condition, rows in groups.groupby("condition", sort=False):
         print(f"  {condition}: " + ", ".join(f"{row.group} ({row.calibration_nodes:,})" for row in rows.itertuples()))
@@ -103,7 +102,7 @@ def predict(options: Namespace) -> None:
     saved = options.model and tc.load(options.model, **_given(options, "device"))
     if not saved:
         settings["random_state"] = options.seed
-    columns += saved.view_.data.encoding.options["keep"] if saved and "encoding" in saved.view_.data else []
+    columns += saved.state_.data.encoding.options["keep"] if saved and "encoding" in saved.state_.data else []
     data = _labelled_graph(options, keep=list(dict.fromkeys([*columns, *(options.keep or [])])), like=saved)
     result = prediction(data, saved, options.keep or [], **settings)
     model, table = result.model, result.table

@@ -2,7 +2,7 @@
 
 from .export import to_toponetx
 from .features import feature_matrix
-from .graph import adjacency, degrees, has_hyperedges, incidence, is_native_hypergraph, links, neighbour_mean
+from .graph import adjacency, degrees, has_hyperedges, incidence, is_lifted, is_native_hypergraph, links, neighbour_mean
 from .hosts import as_data
 from .hosts.networkx import from_networkx
 from .hosts.toponetx import from_toponetx
@@ -21,6 +21,7 @@ __all__ = [
     "has_hyperedges",
     "incidence",
     "is_labelled",
+    "is_lifted",
     "is_native_hypergraph",
     "labels_of",
     "links",

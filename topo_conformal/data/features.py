@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 
 from ..checks import as_array, check_finite
 from ..parallel import compiled
+from .graph import degrees, neighbour_mean
 from .hosts import as_data
 from .matrices import as_scipy
 
@@ -51,3 +52,10 @@ def feature_matrix(data: Data) -> Matrix:
         sparse = as_scipy(x)
     check_finite("the features, data.x", sparse.sum(axis=1), _REMEDY)
     return sparse if is_bag_of_words(sparse.shape, sparse.nnz) else sparse.toarray()
+
+
+def degree_means(data: Data) -> list[np.ndarray]:
+    """Return the log degree, and its means over one and two hops."""
+    mean, degree = neighbour_mean(data), np.log1p(degrees(data))
+    near = mean @ degree
+    return [degree, near, mean @ near]

@@ -156,6 +156,11 @@ def is_native_hypergraph(data: Data) -> bool:
     return data.edge_index is None and has_hyperedges(data)
 
 
+def is_lifted(data: Data) -> bool:
+    """Tell whether the data has hyperedges on top of a graph."""
+    return has_hyperedges(data) and not is_native_hypergraph(data)
+
+
 def links(data: Data) -> sp.csr_array:
     """Return `adjacency` or, for a native hypergraph, its nodes joined with weight Σ 1 / (hyperedge size - 1)."""
     if not is_native_hypergraph(data):

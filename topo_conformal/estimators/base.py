@@ -2,32 +2,42 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
-from ..checks import MOST_CLASSES, check_alpha, check_device
-from ..conformal import CalibrationWarning
-from ..data import labels_of
+from .. import storage
+from ..checks import CalibrationWarning, check_alpha, check_device
+from ..conformal.calibration import Alphas
+from ..conformal.scores import Options
 from ..data.growth import aligned
+from ..data.hosts import Graph
 from ..data.masks import seen_in_training
+from ..data.nodes import Nodes, known_labels, without_labels
 from ..layer import ConformalLayer
+from ..layer.conditions import Conditions
 from ..layer.node_arrays import in_order, node_count
+from ..layer.scores import Nonconformity
+from ..layer.weights import Weighting
+from ..models import CFGNN, Model, Network, NetworkSettings, Problem
 from ..parallel import fixed_order
-from ..targets import Classification, Regression
+from ..parts import saved
+from ..predictive import Predictive
+from ..targets import Labels, Target
 from . import choice
-from .forecast import Forecast
-from .network import Job, Network
+from .features import StructuralFeatures
 from .preparation import Preparation, nodes_to_fit, snapshot
-from .view import View
+from .state import GraphState
 
 LAYER_PARAMETERS = (
     "alpha",
@@ -43,6 +53,13 @@ LAYER_PARAMETERS = (
 _NODE_ARRAYS = ("conditions", "weights")
 
 
+@saved(
+    "node estimator",
+    *LAYER_PARAMETERS,
+    *("lifting", "backbone", "posterior", "correction", "hidden_channels", "backbone_options", "training"),
+    *("device", "progress", "preparation_", "model_", "correction_", "state_", "calibration_", "choices_"),
+    *("used_", "array_positions_", "n_features_in_", "n_nodes_in_"),
+)
 class ConformalNodeEstimator(BaseEstimator):
     """The arguments and methods that `ConformalNodeClassifier` and `ConformalNodeRegressor` share.
 
@@ -78,39 +95,55 @@ class ConformalNodeEstimator(BaseEstimator):
         n_features_in_: The number of features.
     """
 
-    _classes: bool
-    array_positions_: dict[str, np.ndarray]
+    target: ClassVar[Target]
+
+    preparation_: Preparation
+    model_: Model
+    correction_: CFGNN | None
+    state_: GraphState
+    calibration_: tuple[np.ndarray, np.ndarray]  # the nodes, as numbered in state_, and their labels
+    array_positions_: dict[str, np.ndarray]  # where the entries of conditions or weights that are arrays belong
 
     def __init__(
         self,
-        lifting: Any = "auto",
-        backbone: Any = "auto",
-        posterior: Any = "auto",
-        nonconformity: str | Callable = "auto",
-        conditions: Any = "auto",
+        lifting: choice.LiftingChoice = "auto",
+        backbone: choice.BackboneChoice = "auto",
+        posterior: choice.PosteriorChoice = "auto",
+        nonconformity: Nonconformity = "auto",
+        conditions: Conditions = "auto",
         alpha: float = 0.1,
         random_state: int = 0,
         *,
-        correction: Any = None,
+        correction: choice.CorrectionChoice = None,
         hidden_channels: int = 64,
-        backbone_options: Mapping[str, Any] | None = None,
-        training: Mapping[str, Any] | None = None,
-        score_options: Mapping[str, Any] | None = None,
+        backbone_options: Options | None = None,
+        training: Options | None = None,
+        score_options: Options | None = None,
         temperature: float = 1.0,
-        weights: Any = None,
+        weights: Weighting | None = None,
         hops: int = 2,
         randomize: bool = False,
-        device: Any = "cpu",
+        device: torch.device | str = "cpu",
         progress: bool = True,
     ) -> None:
-        self.lifting, self.backbone, self.posterior, self.correction = lifting, backbone, posterior, correction
+        self.lifting = lifting
+        self.backbone = backbone
+        self.posterior = posterior
         self.nonconformity = nonconformity
         self.conditions = conditions
         self.alpha = alpha
         self.random_state = random_state
-        self.hidden_channels, self.backbone_options, self.training = hidden_channels, backbone_options, training
-        self.score_options, self.temperature, self.weights, self.hops = score_options, temperature, weights, hops
-        self.randomize, self.device, self.progress = randomize, device, progress
+        self.correction = correction
+        self.hidden_channels = hidden_channels
+        self.backbone_options = backbone_options
+        self.training = training
+        self.score_options = score_options
+        self.temperature = temperature
+        self.weights = weights
+        self.hops = hops
+        self.randomize = randomize
+        self.device = device
+        self.progress = progress
 
     def set_params(self, **parameters: Any) -> Self:
         """Change arguments. Those of the conformal layer need a new `calibrate`, and the others a new `fit`."""
@@ -130,108 +163,105 @@ class ConformalNodeEstimator(BaseEstimator):
             self.array_positions_ = {key: old for key, old in self.array_positions_.items() if key not in parameters}
         return super().set_params(**parameters)
 
-    def _layer_options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in LAYER_PARAMETERS}
+    def _forget(self, *names: str) -> None:
+        for name in names:
+            self.__dict__.pop(name, None)
+
+    def _layer(self, **changes: Any) -> ConformalLayer:
+        options = {name: getattr(self, name) for name in LAYER_PARAMETERS}
+        return ConformalLayer(**options | changes)
+
+    def _problem(self, preparation: Preparation, inputs: Data) -> Problem:
+        networks = NetworkSettings(
+            self.hidden_channels, self.backbone_options or {}, self.training or {}, self.device, self.progress
+        )
+        target, alpha = preparation.target, check_alpha(self.alpha)
+        return Problem(inputs, preparation.train, preparation.val, target, alpha, self.random_state, networks)
+
+    def _prepared(self, data: Data, train: Nodes, val: Nodes, trained: bool) -> tuple[Preparation, Data, Data]:
+        """Decide how to treat the data. Also return its structure, and the models' inputs."""
+        train, val = nodes_to_fit(data, train, val, trained, self.random_state)
+        labels = known_labels(data, np.concatenate([train, val]), self.target)
+        target = self.target.learnt(labels, getattr(data, "class_names", []), rescale=not trained)
+        lifting = choice.choose_lifting(self.lifting, self.backbone, self.correction_, data, self.random_state)
+        structural = StructuralFeatures(self.random_state) if data.x is None or not data.x.numel() else None
+        preparation = Preparation(train, val, labels, target, lifting, not isinstance(self.backbone, str), structural)
+        structure = preparation.structure(data)
+        if trained:
+            return preparation, structure, preparation.inputs(structure)
+        x = preparation.raw_features(structure)
+        preparation = preparation.scaled_to(x)
+        return preparation, structure, preparation.inputs(structure, x)
 
     @fixed_order()
-    def fit(self, data: Any, train: Any = None, val: Any = None) -> Self:
+    def fit(self, data: Graph, train: Nodes = None, val: Nodes = None) -> Self:
         """Fit on the labels of `train` and `val`; no other label is read.
 
         Without `val`, a fifth of `train` takes its place. Without either, the data's masks are used.
         """
         self._forget(*(name for name in vars(self) if name.endswith("_")))
         check_device(self.device)
-        data, trained = snapshot(data, self._classes), getattr(self.backbone, "trained", False) is True
-        ConformalLayer(**self._layer_options()).check_names(
-            data, Classification() if self._classes else Regression()
-        )  # before any training
-        train, val = nodes_to_fit(data, train, val, trained, self.random_state)
-        labels = labels_of(data, np.concatenate([train, val]), classes=self._classes)
-        lifting = choice.choose_lifting(self.lifting, self.backbone, self.correction, data, self.random_state)
-        correction = choice.choose_correction(self.correction, self.backbone)
-        own = not isinstance(self.backbone, str)
-        featureless = data.x is None or data.x.numel() == 0
-        preparation = Preparation(train, val, labels, lifting, self.random_state, not trained, own, featureless)
-        structure = preparation.structure(data)
-        inputs = preparation.inputs(structure)
-        job = self._job(preparation, inputs)
-        self.model_, chosen = choice.fit_model(job, self.backbone, self.posterior, self.nonconformity)
-        forecast = self.model_.predict(inputs)
-        self.correction_ = correction and correction.fit(job, forecast, choice.needs_hyperedges(self.backbone, inputs))
-        self.preparation_, self.choices_ = preparation, {"lifting": lifting and repr(lifting), **chosen}
-        self.n_features_in_, self.n_nodes_in_ = data.num_node_features, data.num_nodes
-        # A module that came trained has seen the nodes in the data's own masks too.
-        seen = np.flatnonzero(seen_in_training(data, train)) if trained else train
-        self.used_ = np.union1d(np.concatenate([train, val]), seen)
+        graph, trained = snapshot(data, self.target), getattr(self.backbone, "trained", False) is True
+        self._layer().check_names(graph, self.target)  # before any training
+        self.correction_ = choice.choose_correction(self.correction, self.backbone)
+        preparation, structure, inputs = self._prepared(graph, train, val, trained)
+        problem = self._problem(preparation, inputs)
+        self.model_, predictive, chosen = choice.fit_model(problem, self.backbone, self.posterior, self.nonconformity)
+        if self.correction_:
+            self.correction_.fit(problem, predictive, choice.needs_hyperedges(self.backbone, inputs))
+        self.preparation_ = preparation
+        self.choices_ = {"lifting": preparation.lifting and repr(preparation.lifting), **chosen}
+        self.n_features_in_ = graph.num_node_features
+        self.n_nodes_in_ = graph.num_nodes
+        self.used_ = np.sort(preparation.nodes)
+        if trained:  # such a module has seen the nodes in the data's own masks too
+            self.used_ = np.union1d(self.used_, np.flatnonzero(seen_in_training(graph, preparation.train)))
+        position = np.arange(graph.num_nodes)
         self.array_positions_ = {
-            name: np.arange(data.num_nodes)
-            for name in _NODE_ARRAYS
-            if node_count(getattr(self, name)) == data.num_nodes
+            key: position for key in _NODE_ARRAYS if node_count(getattr(self, key)) == len(position)
         }
-        self.view_ = View(data, structure, self._finished(inputs, forecast), np.arange(data.num_nodes))
+        self.state_ = GraphState(graph, structure, self._finished(inputs, predictive), position)
         return self
 
-    def _job(self, preparation: Preparation, inputs: Data) -> Job:
-        named = len(getattr(inputs, "class_names", []))
-        classes = int(max(preparation.labels.max(initial=1) + 1, named)) if self._classes else 0
-        if classes > MOST_CLASSES:
-            raise ValueError(
-                f"The labels run up to {classes - 1:,}, and the limit is {MOST_CLASSES:,} classes. Number the classes "
-                "from 0 without gaps or, for values, use ConformalNodeRegressor."
-            )
-        settings = (
-            self.hidden_channels,
-            self.backbone_options or {},
-            self.training or {},
-            self.device,
-            self.random_state,
-            self.progress,
-        )
-        return Job(inputs, preparation.train, preparation.val, classes, check_alpha(self.alpha), *settings)
-
     @fixed_order()
-    def with_posterior(self, posterior: Any) -> Self:
+    def with_posterior(self, posterior: choice.PosteriorChoice) -> Self:
         """Return an uncalibrated copy with this posterior around the same network, which is not trained again."""
-        view, twin = self._view(None), copy.copy(self)
+        state, twin = self._state(None), copy.copy(self)
         if not isinstance(self.model_, Network):
             raise ValueError("A posterior belongs to one network, and this model is a stack. Name a backbone.")
-        inputs = self.preparation_.inputs(view.structure)
-        twin.model_ = Network.around(self.model_.net, self.model_.head, posterior, self._job(self.preparation_, inputs))
-        twin.view_ = replace(view, forecast=self._finished(inputs, twin.model_.predict(inputs)))
+        inputs = self.preparation_.inputs(state.structure)
+        twin.model_, predictive = self.model_.finished(self._problem(self.preparation_, inputs), posterior)
+        twin.state_ = replace(state, predictive=self._finished(inputs, predictive))
         twin.posterior = posterior
         twin.choices_ = {**self.choices_, "posterior": posterior and str(posterior)}
         twin._forget("layer_", "calibration_")
         return twin
 
-    def _forget(self, *names: str) -> None:
-        for name in names:
-            self.__dict__.pop(name, None)
+    def _finished(self, inputs: Data, predictive: Predictive) -> Predictive:
+        corrected = self.correction_.correct(inputs, predictive) if self.correction_ else predictive
+        return self.preparation_.target.decoded(corrected)
 
-    def _finished(self, inputs: Data, forecast: Forecast) -> Forecast:
-        forecast = self.correction_.correct(inputs, forecast) if self.correction_ else forecast
-        return forecast.rescaled(*self.preparation_.target_scaling)
-
-    def _view(self, data: Any) -> View:
-        if not hasattr(self, "view_"):
+    def _state(self, data: "Graph | None") -> GraphState:
+        """Return the graph as it was last calibrated on, or the model's view of one that has grown since."""
+        if not hasattr(self, "state_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit(data, train, val) first.")
         if data is None:
-            return self.view_
-        data, position = aligned(snapshot(data, self._classes), self.view_.data)
+            return self.state_
+        grown, position = aligned(snapshot(data, self.target), self.state_.data)
         with fixed_order():
-            structure = self.preparation_.structure(data)
+            structure = self.preparation_.structure(grown)
             inputs = self.preparation_.inputs(structure)
-            return View(data, structure, self._finished(inputs, self.model_.predict(inputs)), position)
+            return GraphState(grown, structure, self._finished(inputs, self.model_.predict(inputs)), position)
 
-    def _calibrated_on(self, view: View, nodes: np.ndarray, labels: np.ndarray) -> ConformalLayer:
-        options = self._layer_options()
-        for name in _NODE_ARRAYS:
-            position = getattr(self, "array_positions_", {}).get(name, view.position)
-            options[name] = in_order(options[name], position, view.data.num_nodes)
-        predictive = view.forecast.predictive(self.nonconformity)
-        with fixed_order():
-            return ConformalLayer(**options).calibrate(view.structure, predictive, nodes, labels)
+    @fixed_order()
+    def _calibrated_on(self, state: GraphState, nodes: np.ndarray, labels: np.ndarray) -> ConformalLayer:
+        arrays = {
+            name: in_order(getattr(self, name), self.array_positions_.get(name, state.position), len(state.position))
+            for name in _NODE_ARRAYS
+        }
+        return self._layer(**arrays).calibrate(state.structure, state.predictive, nodes, labels)
 
-    def calibrate(self, nodes: Any, y: Any = None, *, data: Any = None) -> Self:
+    def calibrate(self, nodes: Nodes, y: Labels = None, *, data: "Graph | None" = None) -> Self:
         """Calibrate on labelled nodes that `fit` did not use, drawn at random from the same pool as the test nodes.
 
         Args:
@@ -239,30 +269,30 @@ class ConformalNodeEstimator(BaseEstimator):
             y: Their labels, in their order, if they came after `fit`; by default, from the data.
             data: The graph as it has grown since `fit`. It becomes the graph that node numbers refer to.
         """
-        view = self._view(data)
+        state = self._state(data)
         self._forget("layer_", "calibration_")
-        rows = view.rows(nodes, distinct=True)
+        rows = state.rows(nodes, distinct=True)
         if (used := np.isin(rows, self.used_)).any():
             raise ValueError(
-                f"Node {np.argsort(view.position)[rows[used][0]]} is a training or validation node "
+                f"Node {np.argsort(state.position)[rows[used][0]]} is a training or validation node "
                 f"({used.sum()} such nodes), and calibrating on a node that the model learned from voids the "
                 "guarantee. Calibrate on nodes that fit did not use, such as the third part of tc.split_nodes(data)."
             )
-        labels = labels_of(view.data, rows, classes=self._classes, y=y)
-        self.layer_ = self._calibrated_on(view, rows, labels)
-        self.view_ = view
-        self.array_positions_ = dict.fromkeys(_NODE_ARRAYS, view.position) | getattr(self, "array_positions_", {})
+        labels = known_labels(state.data, rows, self.target, y)
+        self.layer_ = self._calibrated_on(state, rows, labels)
+        self.state_ = state
+        self.array_positions_ = dict.fromkeys(_NODE_ARRAYS, state.position) | self.array_positions_
         self.calibration_ = (rows, labels)
         return self
 
-    def _layer_for(self, nodes: Any, data: Any) -> tuple[ConformalLayer, View, np.ndarray]:
-        self._view(None)
+    def _layer_for(self, nodes: Nodes, data: "Graph | None") -> tuple[ConformalLayer, GraphState, np.ndarray]:
+        self._state(None)
         if not hasattr(self, "layer_"):
             raise NotFittedError(
                 f"This {type(self).__name__} is fitted but not calibrated. Call calibrate(nodes) first."
             )
-        view = self._view(data)
-        rows = view.rows(nodes)
+        state = self._state(data)
+        rows = state.rows(nodes)
         old_test, old_calibration = (set(np.unique(part < self.n_nodes_in_)) for part in (rows, self.calibration_[0]))
         if len(rows) and old_test != old_calibration:
             warnings.warn(
@@ -272,25 +302,57 @@ class ConformalNodeEstimator(BaseEstimator):
                 CalibrationWarning,
                 stacklevel=3,
             )
-        return self.layer_ if data is None else self._calibrated_on(view, *self.calibration_), view, rows
+        return self.layer_ if data is None else self._calibrated_on(state, *self.calibration_), state, rows
 
     @property
     def groups_(self) -> pd.DataFrame:
         """The groups whose coverage is guaranteed, with their numbers of calibration nodes."""
         return self._layer_for([], None)[0].groups_
 
-    def predict_distribution(self, nodes: Any = None, *, data: Any = None) -> Categorical | Normal:
-        """Return the model's own distribution for the nodes, in the user's units. It carries no guarantee."""
-        view = self._view(data)
-        return view.forecast.distribution(view.rows(nodes))
+    def predict(self, nodes: Nodes = None, *, data: "Graph | None" = None) -> torch.Tensor:
+        """Return each node's predicted value, or its likeliest class as an index into `classes_`."""
+        state = self._state(data)
+        return torch.from_numpy(state.predictive.predictions()[state.rows(nodes)])
 
-    def _table(self, view: View, rows: np.ndarray, **columns: Any) -> pd.DataFrame:
-        ids = [view.data.node_ids[row] for row in rows] if "node_ids" in view.data else rows
-        return pd.DataFrame({"id": ids, **columns})
+    def predict_distribution(self, nodes: Nodes = None, *, data: "Graph | None" = None) -> Categorical | Normal:
+        """Return the model's own distribution for the nodes, in the user's units. It carries no guarantee."""
+        state = self._state(data)
+        return state.predictive.distribution(state.rows(nodes))
+
+    def predict_region(self, nodes: Nodes = None, alpha: Alphas = None, *, data: "Graph | None" = None) -> torch.Tensor:
+        """Return what `predict_set` or `predict_interval` does, whichever this estimator has."""
+        return getattr(self, f"predict_{self.target.answer}")(nodes, alpha, data=data)
+
+    def predict_table(
+        self, nodes: Nodes = None, alpha: float | None = None, *, data: "Graph | None" = None
+    ) -> pd.DataFrame:
+        """Return a row a node: its `id` and the `prediction`.
+
+        For classes there follow its `probability`, the `set`, likeliest first, and `set_size`; for values, the
+        interval from `lower` to `upper`.
+        """
+        layer, state, rows = self._layer_for(nodes, data)
+        ids = [state.data.node_ids[row] for row in rows] if "node_ids" in state.data else rows
+        return pd.DataFrame({"id": ids, **self._columns(layer, state, rows, alpha)})
+
+    def _columns(
+        self, layer: ConformalLayer, state: GraphState, rows: np.ndarray, alpha: float | None
+    ) -> Mapping[str, ArrayLike]:
+        raise NotImplementedError
 
     def save(self, path: str | PathLike) -> None:
         """Write the model and its graph to one file, which `tc.load` opens without running any code."""
-        from .storage import save
+        state, stored = self._state(None), copy.copy(self)
+        own = {name: value for name, value in self.get_params(deep=False).items() if storage.holds_code(value)}
+        labelled = np.union1d(self.used_, self.calibration_[0]) if hasattr(self, "calibration_") else self.used_
+        stored.state_ = replace(state, data=without_labels(state.data, keep=labelled))
+        if "posterior" in own and isinstance(self.model_, Network):
+            stored.model_ = replace(self.model_, posterior=None)
+        storage.write(path, stored, own)
 
-        self._view(None)
-        save(self, path)
+    def restore(self, refit_posterior: bool) -> None:
+        """Rebuild what a file leaves out: the layer, and a posterior of the user's own. `tc.load` calls this."""
+        if refit_posterior:
+            self.model_ = self.with_posterior(self.posterior).model_
+        if hasattr(self, "calibration_"):
+            self.layer_ = self._calibrated_on(self.state_, *self.calibration_)

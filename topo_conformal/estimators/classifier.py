@@ -1,20 +1,27 @@
 """The estimator for classes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
+import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
-from torch.nn import functional
 
 from ..conformal.calibration import Alphas
+from ..conformal.conditions import for_classes
 from ..data import as_data
 from ..data.growth import aligned
+from ..data.hosts import Graph
+from ..data.nodes import Nodes
+from ..layer import ConformalLayer
+from ..parts import saved
+from ..targets import Classification
 from .base import ConformalNodeEstimator
-from .view import View
+from .state import GraphState
 
 
+@saved("node classifier")
 class ConformalNodeClassifier(ConformalNodeEstimator):
     """Predict each node's class, and a set of classes that holds the true one with probability 1 - α.
 
@@ -30,36 +37,33 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
         torch.Size([150, 5])
     """
 
-    _classes = True
+    target = Classification()
 
     @property
     def classes_(self) -> np.ndarray:
         """The class of each column: the data's `class_names`, or numbers. Calibration can add unseen ones."""
-        return self._names(self._view(None))
+        return self._names(self._state(None))
 
-    def classes_for(self, data: Any) -> np.ndarray:
+    def classes_for(self, data: Graph) -> np.ndarray:
         """Return the class of each column for a graph that has grown: `classes_`, and then the classes new in it."""
-        return self._names(replace(self._view(None), data=aligned(as_data(data), self.view_.data)[0]))
+        state = self._state(None)
+        return self._names(replace(state, data=aligned(as_data(data), state.data)[0]))
 
-    def _names(self, view: View) -> np.ndarray:
-        names = list(getattr(view.data, "class_names", []))
-        count = max(view.forecast.centre.shape[1], self.calibration_[1].max() + 1 if hasattr(self, "layer_") else 0)
+    def _names(self, state: GraphState) -> np.ndarray:
+        names, count = list(getattr(state.data, "class_names", [])), for_classes("label", state.predictive).classes
+        if hasattr(self, "layer_"):
+            count = max(count, self.calibration_[1].max() + 1)
         return np.array([*names, *range(len(names), count)], dtype=object if names else np.int64)
 
-    def _probabilities(self, view: View, rows: np.ndarray) -> Tensor:
-        probabilities = view.forecast.centre[rows].softmax(dim=1)
-        return functional.pad(probabilities, (0, len(self._names(view)) - probabilities.shape[1]))
+    def _probabilities(self, state: GraphState, rows: np.ndarray) -> np.ndarray:
+        return for_classes("label", state.predictive).widened(len(self._names(state))).probabilities(rows)
 
-    def predict_proba(self, nodes: Any = None, *, data: Any = None) -> Tensor:
+    def predict_proba(self, nodes: Nodes = None, *, data: "Graph | None" = None) -> Tensor:
         """Return the model's probabilities, [len(nodes), classes]."""
-        view = self._view(data)
-        return self._probabilities(view, view.rows(nodes))
+        state = self._state(data)
+        return torch.from_numpy(self._probabilities(state, state.rows(nodes)))
 
-    def predict(self, nodes: Any = None, *, data: Any = None) -> Tensor:
-        """Return each node's likeliest class, as an index into `classes_`."""
-        return self.predict_proba(nodes, data=data).argmax(dim=1)
-
-    def predict_set(self, nodes: Any = None, alpha: Alphas = None, *, data: Any = None) -> Tensor:
+    def predict_set(self, nodes: Nodes = None, alpha: Alphas = None, *, data: "Graph | None" = None) -> Tensor:
         """Return bool [len(nodes), classes] or, for a list of α, [len(alpha), len(nodes), classes].
 
         With `data`, a graph that has grown, everything is lifted and scored again there, and `nodes` refer to it.
@@ -67,12 +71,14 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
         layer, _, rows = self._layer_for(nodes, data)
         return layer.predict_set(rows, alpha)
 
-    def predict_table(self, nodes: Any = None, alpha: float | None = None, *, data: Any = None) -> pd.DataFrame:
-        """Return a row a node: `id`, `prediction`, its `probability`, the `set`, likeliest first, and `set_size`."""
-        layer, view, rows = self._layer_for(nodes, data)
-        sets = layer.predict_set(rows, alpha).numpy()
-        probabilities = self._probabilities(view, rows).numpy()
-        names, ranked = self._names(view), np.argsort(-probabilities, axis=1, kind="stable")
-        members = [names[order[inside[order]]].tolist() for order, inside in zip(ranked, sets, strict=True)]
-        columns = {"prediction": names[ranked[:, 0]], "probability": probabilities.max(axis=1)}
-        return self._table(view, rows, **columns, set=members, set_size=sets.sum(axis=1))
+    def _columns(
+        self, layer: ConformalLayer, state: GraphState, rows: np.ndarray, alpha: float | None
+    ) -> Mapping[str, ArrayLike]:
+        sets, probabilities = layer.predict_set(rows, alpha).numpy(), self._probabilities(state, rows)
+        names, ranked = self._names(state), np.argsort(-probabilities, axis=1, kind="stable")
+        return {
+            "prediction": names[ranked[:, 0]],
+            "probability": probabilities.max(axis=1),
+            "set": [names[order[inside[order]]].tolist() for order, inside in zip(ranked, sets, strict=True)],
+            "set_size": sets.sum(axis=1),
+        }

@@ -1,44 +1,40 @@
 """From the user's graph to what the models read: scaled features, hyperedges, and only the labels of `fit`."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 
-from ..data import (
-    HypergraphData,
-    as_data,
-    degrees,
-    feature_matrix,
-    has_hyperedges,
-    incidence,
-    neighbour_mean,
-)
+from ..data import HypergraphData, as_data, feature_matrix, has_hyperedges, incidence
 from ..data.features import Matrix
+from ..data.hosts import Graph
 from ..data.masks import only_split
 from ..data.matrices import as_scipy, membership_tensor
-from ..data.nodes import label_vector, nodes_in
+from ..data.nodes import Nodes, nodes_in, with_labels
 from ..lifting import HypergraphKernelLifting
-from ..nn.graph import row_means, scaled
-from ..randomness import generator, uniform
+from ..nn.graph import row_means
+from ..parts import saved
+from ..randomness import generator
+from ..targets import Target, label_vector
+from .features import FeatureScaling, StructuralFeatures
 
 
-def snapshot(data: Any, classes: bool) -> Data:
+def snapshot(graph: Graph, target: Target) -> Data:
     """Copy all but the features, which may be large, so that the user's later changes do not reach the model."""
-    data = copy.copy(as_data(data))
+    data = copy.copy(as_data(graph))
     for key, value in data.to_dict().items():
         if key not in ("x", "x_0") and isinstance(value, torch.Tensor | np.ndarray | list):
             data[key] = value.clone() if isinstance(value, torch.Tensor) else value.copy()
-    if data.y is not None and not classes:  # among integers, -1 would mean unlabelled
-        data.y = torch.from_numpy(label_vector(data.y).astype(np.float64))
+    if data.y is not None:  # as integers, a value of -1 would mean unlabelled
+        labels = label_vector(data.y)
+        data.y = torch.from_numpy(labels.astype(np.promote_types(labels.dtype, target.dtype)))
     return data
 
 
-def nodes_to_fit(data: Data, train: Any, val: Any, trained: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def nodes_to_fit(data: Data, train: Nodes, val: Nodes, trained: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the training and the validation nodes, sorted."""
     if train is None and "train_mask" in data:
         train = only_split(data, "train_mask")
@@ -53,123 +49,72 @@ def nodes_to_fit(data: Data, train: Any, val: Any, trained: bool, seed: int) -> 
     return np.sort(first), np.sort(second)
 
 
-def structural_features(data: Data, seed: int) -> np.ndarray:
-    """Log degree, its means over one and two hops, and 32 random signals smoothed until they mark places."""
-    mean, degree, nodes = neighbour_mean(data), np.log1p(degrees(data)), np.arange(data.num_nodes)
-    places = np.column_stack([uniform(seed, f"signal {column}", nodes) - 0.5 for column in range(32)])
-    for _ in range(8):
-        places = (places + 3 * (mean @ places)) / 4
-    return np.column_stack(
-        [degree, mean @ degree, mean @ (mean @ degree), places / np.linalg.norm(places, axis=1)[:, None]]
-    )
-
-
-@dataclass(frozen=True)
-class FeatureScaling:
-    """Dense columns are standardised. Sparse ones stay sparse: their non-zeros get a mean square of 1.
-
-    A bag of words whose rows were divided by their sums is made binary again.
-    """
-
-    shift: np.ndarray | None
-    scale: np.ndarray
-    binary: bool
-
-    @classmethod
-    def of(cls, x: Matrix) -> "FeatureScaling":
-        if not isinstance(x, np.ndarray) and x.shape[1] <= 1024 and (x != 0).sum(axis=0).max() > 0.9 * x.shape[0]:
-            x = x.toarray()  # a table of measurements with many categories beside them, not a bag of words
-        if isinstance(x, np.ndarray):
-            spread = x.std(axis=0)
-            two_valued = ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)
-            spread = np.where(
-                two_valued, np.ptp(x, axis=0) / 2, spread
-            )  # or a rare category would look like an outlier
-            return cls(x.mean(axis=0), np.where(spread > 1e-12 * np.abs(x).max(axis=0), spread, 1), False)
-        binary = bool((x.data == np.repeat(x.max(axis=1).toarray(), np.diff(x.indptr))).all())
-        squares = (x * x).sum(axis=0) / np.maximum((x != 0).sum(axis=0), 1)
-        return cls(None, np.sqrt(np.where((squares > 0) & (not binary), squares, 1)), binary)
-
-    def __call__(self, x: Matrix) -> torch.Tensor:
-        if x.shape[1] != len(self.scale):
-            raise ValueError(f"The data has {x.shape[1]} features, but the model was fitted on {len(self.scale)}.")
-        if self.shift is not None:
-            return torch.from_numpy(
-                ((x if isinstance(x, np.ndarray) else x.toarray()) - self.shift) / self.scale
-            ).float()
-        coo = scaled(sp.csr_array(x != 0 if self.binary else x), columns=1 / self.scale).tocoo()
-        index = torch.from_numpy(np.array([coo.row, coo.col], dtype=np.int64))
-        return torch.sparse_coo_tensor(
-            index, torch.from_numpy(coo.data).float(), coo.shape, check_invariants=False
-        ).coalesce()
+def _as_matrix(features: torch.Tensor) -> sp.csr_array:
+    return as_scipy(features if features.dim() == 2 else features.reshape(len(features), -1))
 
 
 def _copies_of_features(data: Data) -> list[str]:
     """Return those of `x_0` and `x_hyperedges` that only repeat `x`, or pool it as a lifting does."""
-    if data.x is None:
+    if data.x is None or not ("x_0" in data or "x_hyperedges" in data):
         return []
-    x, keys = as_scipy(data.x.reshape(len(data.x), -1) if data.x.dim() != 2 else data.x), []
+    x, keys = _as_matrix(data.x), []
     forms = {"x_0": [x]}
     if "x_hyperedges" in data and has_hyperedges(data):
         members = incidence(data).T
         forms["x_hyperedges"] = [members @ x, row_means(members) @ x]
     for key in forms.keys() & data.keys():
-        given = as_scipy(data[key].reshape(len(data[key]), -1) if data[key].dim() != 2 else data[key])
+        given = _as_matrix(data[key])
         if any(form.shape == given.shape and abs(form - given).sum() <= 1e-4 * abs(form).sum() for form in forms[key]):
             keys.append(key)
     return keys
 
 
-@dataclass
+@saved("preparation", "train", "val", "labels", "target", "lifting", "dense", "structural", "features")
+@dataclass(frozen=True)
 class Preparation:
     """All that `fit` decided about the data, so that a graph that has grown is treated alike."""
 
     train: np.ndarray
     val: np.ndarray
     labels: np.ndarray  # of train, then val, in the user's units
+    target: Target
     lifting: HypergraphKernelLifting | None
-    seed: int
-    rescale: bool  # False for a user's trained module
-    dense: bool  # True for any user's module
-    structural: bool
-    features: FeatureScaling | None = None
+    dense: bool  # a user's module gets dense features
+    structural: StructuralFeatures | None  # for a graph without features
+    features: FeatureScaling | None = None  # None leaves them as they are, for a module that came trained
 
     @property
-    def target_scaling(self) -> tuple[float, float]:
-        if not self.rescale or self.labels.dtype.kind == "i":
-            return 0.0, 1.0
-        return float(self.labels.mean()), float(self.labels.std() or abs(self.labels[0]) or 1)
-
-    def _labelled(self, data: Data, labels: np.ndarray) -> Data:
-        y = np.full(data.num_nodes, -1 if labels.dtype.kind == "i" else np.nan, labels.dtype)
-        y[np.concatenate([self.train, self.val])] = labels
-        data.y = torch.from_numpy(y)
-        return data
+    def nodes(self) -> np.ndarray:
+        return np.concatenate([self.train, self.val])
 
     def structure(self, data: Data) -> Data:
         """Return a shallow copy, lifted, whose masks and labels are those of `fit`."""
-        result = HypergraphData()
-        result.update({**data.to_dict(), "num_nodes": data.num_nodes})
+        result = HypergraphData().update({**data.to_dict(), "num_nodes": data.num_nodes})
         del result.stopping_mask
         for key, nodes in (("train_mask", self.train), ("val_mask", self.val)):
             result[key] = torch.from_numpy(np.isin(np.arange(data.num_nodes), nodes))
-        self._labelled(result, self.labels)
+        result = with_labels(result, self.nodes, self.labels)
         if self.lifting is not None:  # only now, so that it sees no label but those of fit
             lifted = self.lifting.lift_topology(copy.copy(result))
             del result.x_hyperedges, result.hyperedge_index
             result.update({**lifted, "x_0": getattr(data, "x_0", lifted.get("x_0"))})
         return result
 
-    def inputs(self, structure: Data) -> Data:
-        """Return `structure` with scaled features and targets. The first call fixes the features' scaling."""
-        result = copy.copy(structure)
-        if self.rescale:
-            x = structural_features(structure, self.seed) if self.structural else feature_matrix(structure)
-            self.features = self.features or FeatureScaling.of(x)
-            result.x = self.features(x).to_dense() if self.dense else self.features(x)
-            for key in _copies_of_features(structure) if self.dense else ():  # they are in the old units
-                result[key] = result.x if key == "x_0" else membership_tensor(incidence(structure).T) @ result.x
-        elif structure.x is not None:
-            feature_matrix(structure)  # only to refuse NaN
-        shift, scale = self.target_scaling
-        return self._labelled(result, self.labels if self.labels.dtype.kind == "i" else (self.labels - shift) / scale)
+    def raw_features(self, structure: Data) -> Matrix:
+        return self.structural(structure) if self.structural else feature_matrix(structure)
+
+    def scaled_to(self, x: Matrix) -> "Preparation":
+        return replace(self, features=FeatureScaling.of(x))
+
+    def inputs(self, structure: Data, x: Matrix | None = None) -> Data:
+        """Return `structure` with scaled features and targets. `x` are its raw features, if they are at hand."""
+        result = with_labels(structure, self.nodes, self.target.encoded(self.labels))
+        if self.features is None:
+            if structure.x is not None:
+                feature_matrix(structure)  # only to refuse NaN
+            return result
+        scaled = self.features(self.raw_features(structure) if x is None else x)
+        result.x = scaled.to_dense() if self.dense else scaled
+        for key in _copies_of_features(structure) if self.dense else ():  # they are in the old units
+            result[key] = result.x if key == "x_0" else membership_tensor(incidence(structure).T) @ result.x
+        return result

@@ -1,14 +1,22 @@
 """The estimator for values."""
 
-from typing import Any
+from collections.abc import Mapping
 
-import pandas as pd
+import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..conformal.calibration import Alphas
+from ..data.hosts import Graph
+from ..data.nodes import Nodes
+from ..layer import ConformalLayer
+from ..parts import saved
+from ..targets import Regression
 from .base import ConformalNodeEstimator
+from .state import GraphState
 
 
+@saved("node regressor")
 class ConformalNodeRegressor(ConformalNodeEstimator):
     """Predict each node's value, and an interval that holds the true one with probability 1 - α.
 
@@ -24,13 +32,9 @@ class ConformalNodeRegressor(ConformalNodeEstimator):
         torch.Size([150, 2])
     """
 
-    _classes = False
+    target = Regression()
 
-    def predict(self, nodes: Any = None, *, data: Any = None) -> Tensor:
-        """Return each node's predicted value."""
-        return self.predict_distribution(nodes, data=data).mean
-
-    def predict_interval(self, nodes: Any = None, alpha: Alphas = None, *, data: Any = None) -> Tensor:
+    def predict_interval(self, nodes: Nodes = None, alpha: Alphas = None, *, data: "Graph | None" = None) -> Tensor:
         """Return [len(nodes), 2] or, for a list of α, [len(alpha), len(nodes), 2]. An empty interval is (NaN, NaN).
 
         With `data`, a graph that has grown, everything is lifted and scored again there, and `nodes` refer to it.
@@ -38,8 +42,8 @@ class ConformalNodeRegressor(ConformalNodeEstimator):
         layer, _, rows = self._layer_for(nodes, data)
         return layer.predict_interval(rows, alpha)
 
-    def predict_table(self, nodes: Any = None, alpha: float | None = None, *, data: Any = None) -> pd.DataFrame:
-        """Return a row a node: its `id`, the `prediction`, and the interval from `lower` to `upper`."""
-        layer, view, rows = self._layer_for(nodes, data)
+    def _columns(
+        self, layer: ConformalLayer, state: GraphState, rows: np.ndarray, alpha: float | None
+    ) -> Mapping[str, ArrayLike]:
         lower, upper = layer.predict_interval(rows, alpha).numpy().T
-        return self._table(view, rows, prediction=view.forecast.centre[rows].numpy(), lower=lower, upper=upper)
+        return {"prediction": state.predictive.predictions()[rows], "lower": lower, "upper": upper}

@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_limits
 from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
 from .. import metrics
 from ..conformal import CalibrationWarning
-from ..data import labels_of, split_nodes
+from ..data import split_nodes
 from ..data.masks import seen_in_training
-from ..data.nodes import label_vector, without_labels
-from ..estimators import ConformalNodeClassifier, ConformalNodeRegressor
+from ..data.nodes import known_labels, without_labels
+from ..estimators import ConformalNodeEstimator, estimator_for
 from ..randomness import generator, stream
+from ..targets import Classification, target_of
 
 _MOST_NODES = 5000  # of each draw's calibration and test nodes
 _one_at_a_time = threading.Lock()
@@ -46,7 +46,7 @@ class Measurement:
     @property
     def predictive(self) -> Categorical | Normal:
         parameters = torch.from_numpy(self.parameters)
-        if self.y.dtype.kind == "i":
+        if isinstance(target_of(self.y), Classification):
             return Categorical(logits=parameters, validate_args=False)
         return Normal(parameters[:, 0], parameters[:, 1], validate_args=False)
 
@@ -92,12 +92,11 @@ class Run:
         return outcome
 
     def _measure_all(self, data: Data, outcome: Outcome) -> None:
-        classes, start = label_vector(data.y).dtype.kind == "i", time.perf_counter()
+        target, start = target_of(data.y), time.perf_counter()
         train, val, pool = (part.numpy() for part in self._split(data))
-        kind = ConformalNodeClassifier if classes else ConformalNodeRegressor
-        model = kind(**self.options, random_state=self.seed, progress=False)
+        model = estimator_for(target)(**self.options, random_state=self.seed, progress=False)
         model.fit(without_labels(data, keep=np.concatenate([train, val])), train, val)
-        seconds, y = time.perf_counter() - start, labels_of(data, pool, classes=classes)
+        seconds, y = time.perf_counter() - start, known_labels(data, pool, target)
         # Every method is judged on the same groups: those that conditions="auto" would guarantee.
         judge = copy.copy(model).set_params(conditions="auto", weights=None)
         some = slice(min(len(pool) // 2, _MOST_NODES))
@@ -121,7 +120,7 @@ class Run:
 
     def _measure(
         self,
-        model: Any,
+        model: ConformalNodeEstimator,
         changes: Mapping[str, Any],
         pool: np.ndarray,
         y: np.ndarray,
@@ -132,10 +131,8 @@ class Run:
         model = (model.with_posterior(changes["posterior"]) if "posterior" in changes else copy.copy(model)).set_params(
             **changes
         )
-        classes = y.dtype.kind == "i"
         rng = generator(self.seed, "draws")
         half = min(len(pool) // 2, _MOST_NODES)
-        predict = model.predict_set if classes else model.predict_interval
         members = np.array(list(masks.values()))
         hits = np.zeros(len(members))
         seen = np.zeros(len(members))
@@ -144,7 +141,7 @@ class Run:
         for _ in range(self.draws):
             cal, test, _ = np.split(rng.permutation(len(pool)), [half, 2 * half])
             model.calibrate(pool[cal], y[cal])
-            regions = predict(pool[test]).numpy()
+            regions = model.predict_region(pool[test]).numpy()
             hits += members[:, test[metrics.covered(regions, y[test])]].sum(axis=1)
             seen += members[:, test].sum(axis=1)
             size += metrics.mean_size(regions) / self.draws
@@ -152,15 +149,16 @@ class Run:
         groups = pd.DataFrame({"coverage": hits / np.maximum(seen, 1), "nodes": seen / self.draws}, list(masks))[
             seen > 0
         ]
-        guesses = model.predict(pool).numpy()
-        quality = {"accuracy": np.mean(guesses == y)} if classes else {"r2": r2_score(y, guesses)}
         figures = {
-            **quality,
+            model.target.quality_name: model.target.quality(model.predict(pool).numpy(), y),
             "coverage": groups.coverage.iloc[0],
             "worst_group": groups.coverage.min(),
             "size": size,
             "seconds": seconds,
         }
         predictive = model.predict_distribution(pool[test])
-        parameters = predictive.logits if classes else torch.column_stack([predictive.mean, predictive.stddev])
-        return Measurement(figures, groups, regions, y[test], parameters.numpy(), metrics.sizes(predict()))
+        if isinstance(predictive, Categorical):
+            parameters = predictive.logits
+        else:
+            parameters = torch.column_stack([predictive.mean, predictive.stddev])
+        return Measurement(figures, groups, regions, y[test], parameters.numpy(), metrics.sizes(model.predict_region()))

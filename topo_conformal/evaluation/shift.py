@@ -1,20 +1,21 @@
 """Do the calibration nodes look like the nodes that are predicted? The guarantee assumes so."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy import stats
 from sklearn.utils.extmath import randomized_svd
+from torch_geometric.data import Data
 
 from ..checks import check_alpha
 from ..data import degrees, feature_matrix, neighbour_mean
+from ..data.nodes import Nodes
+from ..estimators import ConformalNodeEstimator
 
 _MOST_FEATURES, _MOST_NODES = 64, 20_000
 
 
-def _features(data: Any) -> dict[str, np.ndarray]:
+def _features(data: Data) -> dict[str, np.ndarray]:
     if data.x is None or not data.x.numel():
         return {}
     x = feature_matrix(data)
@@ -28,21 +29,21 @@ def _features(data: Any) -> dict[str, np.ndarray]:
     )
 
 
-def differences(model: Any, nodes: Any, level: float = 0.01) -> pd.DataFrame:
+def differences(model: ConformalNodeEstimator, nodes: Nodes, level: float = 0.01) -> pd.DataFrame:
     """Return the ways in which a model's calibration nodes differ from `nodes` by more than chance.
 
     Kolmogorov-Smirnov tests compare degree, closeness to the nodes of `fit`, the predictions, and the features,
     with Bonferroni's correction at `level`. An empty result is no proof: labels may differ where nothing else does.
     """
-    _, view, rows = model._layer_for(nodes, None)
-    forecast, data = view.forecast, view.structure
+    _, state, rows = model._layer_for(nodes, None)
+    data = state.structure
     traits = {
         "degree": degrees(data),
         "share of neighbours with training labels": neighbour_mean(data)
         @ np.isin(np.arange(data.num_nodes), model.used_),
-        "prediction": (forecast.centre.argmax(dim=1) if forecast.stddev is None else forecast.centre).numpy(),
-        "uncertainty": (forecast.distribution().entropy() if forecast.stddev is None else forecast.stddev).numpy(),
-        **_features(view.data),
+        "prediction": state.predictive.predictions(),
+        "uncertainty": state.predictive.uncertainty(),
+        **_features(state.data),
     }
     first, second = (part[:: 1 + len(part) // _MOST_NODES] for part in (model.calibration_[0], rows))
     found = pd.DataFrame(

@@ -12,16 +12,17 @@ import joblib
 import pandas as pd
 from torch_geometric.data import Data
 
+from ..automatic import is_auto
 from ..checks import check_alpha, check_choice, check_count
 from ..data import as_data, has_hyperedges, is_native_hypergraph
-from ..data.nodes import label_vector
 from ..estimators import ConformalNodeClassifier
 from ..estimators.base import LAYER_PARAMETERS
-from ..estimators.choice import is_auto, needs_hyperedges
+from ..estimators.choice import needs_hyperedges
 from ..io.writing import check_output, whole_file, write_table
 from ..lifting import HypergraphKernelLifting
 from ..progress import track
 from ..randomness import stream
+from ..targets import Classification, target_of
 from .cache import Cache
 from .run import Outcome, Run
 
@@ -50,7 +51,7 @@ def _named(items: Any) -> dict[str, Any]:
 def _models(data: Data, backbones: Any, liftings: Any) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
     """Yield the names and arguments of each model. A backbone that reads no hyperedges is trained once."""
     if backbones is None:  # for values, the networks that keep a node's own features apart
-        plain, lifted = ("gcn", "unigcn") if label_vector(data.y).dtype.kind == "i" else ("graphsage", "unisage")
+        plain, lifted = ("gcn", "unigcn") if isinstance(target_of(data.y), Classification) else ("graphsage", "unisage")
         backbones = ["mlp" if is_native_hypergraph(data) else plain, lifted]
     if liftings is None:
         liftings = {"given": None} if has_hyperedges(data) else [HypergraphKernelLifting(k=8)]

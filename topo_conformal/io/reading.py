@@ -134,7 +134,7 @@ def read_graph(
         fill_down=fill_down or None,
         drawing=drawing or None,
     )
-    before = like.view_.data if hasattr(like, "view_") else like
+    before = like.state_.data if hasattr(like, "state_") else like
     earlier = before.encoding.continued(options) if hasattr(before, "encoding") else None
     options = earlier.options if earlier else options
     suffix = Path(graph or "").suffix.lower()

@@ -1,10 +1,10 @@
-"""A fitted model as JSON and plain arrays. Reading builds only the classes it is given, and runs no stored code."""
+"""A fitted model as JSON and plain arrays. Reading builds only registered parts, and runs no stored code."""
 
 import copy
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,10 @@ from torch_geometric.data import Data
 
 from .. import nn as networks
 from ..data import HypergraphData
+from ..parts import BY_KIND, BY_TAG
+
+Json: TypeAlias = Any  # whatever json.loads gives
+Arrays: TypeAlias = dict[str, np.ndarray]
 
 _PLAIN = (str, bool, int, float, type(None))
 
@@ -22,14 +26,17 @@ class UnsavableError(TypeError):
     """Something of the user's own, such as a function."""
 
 
+class WrongModuleError(ValueError):
+    """The module that was passed again is not the one that was saved."""
+
+
 @dataclass
 class Writer:
     """`names` holds the arguments that the user passes again, by their `id`; the file only refers to them."""
 
-    classes: Mapping[str, type]
     names: Mapping[int, str] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    _seen: dict[int, tuple[str, Any]] = field(default_factory=dict)
+    _seen: dict[int, tuple[str, object]] = field(default_factory=dict)
 
     def _array(self, value: np.ndarray | torch.Tensor) -> str:
         if id(value) not in self._seen:  # holding the value keeps its id from being reused
@@ -37,8 +44,10 @@ class Writer:
             self.arrays[self._seen[id(value)][0]] = value if isinstance(value, np.ndarray) else value.numpy(force=True)
         return self._seen[id(value)][0]
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: object) -> Json:
         """Return plain values and lists as they are, and anything else as {kind: contents}."""
+        if id(value) in self.names:
+            return {"argument": self.names[id(value)]}
         if isinstance(value, np.generic | torch.device):
             return value.item() if isinstance(value, np.generic) else str(value)
         if isinstance(value, _PLAIN):
@@ -62,44 +71,68 @@ class Writer:
         if isinstance(value, datetime.date):
             return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
         if isinstance(value, nn.Module):
-            return {
-                "network": self([getattr(value, "recipe", None), getattr(value, "output", None), value.state_dict()])
-            }
-        if id(value) in self.names:
-            return {"argument": self.names[id(value)]}
-        if self.classes.get(type(value).__name__) is type(value):
-            return {"object": [type(value).__name__, self(vars(value))]}
+            settings = [getattr(value, name, None) for name in ("recipe", "output", "optional")]
+            return {"network": self([*settings, value.state_dict()])}
+        if part := BY_KIND.get(type(value)):
+            return {"part": [part.tag, {key: self(item) for key, item in part.to_state(value).items()}]}
         raise UnsavableError(
             f"{value!r:.60} cannot be saved. Make the graph's attributes and node ids text, numbers or tensors."
         )
 
 
+def holds_code(argument: object) -> bool:
+    """Tell whether an argument holds the user's own code, which must be passed again."""
+    if isinstance(argument, nn.Module):
+        return not hasattr(argument, "recipe")
+    try:
+        Writer()(argument)
+    except UnsavableError:
+        return True
+    return False
+
+
 @dataclass
 class Reader:
-    classes: Mapping[str, type]
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
     arrays: Mapping[str, np.ndarray]
-    device: Any
+    device: torch.device | str
 
-    def _network(self, recipe: dict[str, Any] | None, output: str | None, state: dict[str, torch.Tensor]) -> nn.Module:
-        net: Any = networks.build(**recipe) if recipe else copy.deepcopy(self.arguments["backbone"])
+    def _users_module(self, output: str, optional: Sequence[str], weights: dict[str, torch.Tensor]) -> nn.Module:
+        net = copy.deepcopy(self.arguments["backbone"])
+        if not isinstance(net, nn.Module):
+            raise WrongModuleError(f"backbone must be a module like the one that was saved, got {net!r}.")
         if not isinstance(net, networks.Backbone):
             net = net if isinstance(net, networks.Wrapped) else networks.wrap(net)
             net.output = output
+            net.optional = [name for name in net.optional if name in optional]
         try:
-            net.load_state_dict(state)
+            net.load_state_dict(weights)
         except RuntimeError as error:
-            raise ValueError(
+            raise WrongModuleError(
                 f"The saved weights do not fit this backbone. Build it as it was built for fit. {error}"
             ) from None
+        return net
+
+    def _network(
+        self, recipe: Json, output: str, optional: Sequence[str], weights: dict[str, torch.Tensor]
+    ) -> nn.Module:
+        if recipe is None:
+            return self._users_module(output, optional, weights).to(self.device).eval()
+        net = networks.build(**recipe)
+        names = list(net.state_dict())
+        # A layer of ours that has been renamed since is still in its place.
+        net.load_state_dict(weights if set(weights) == set(names) else dict(zip(names, weights.values(), strict=True)))
         return net.to(self.device).eval()
 
-    def __call__(self, stored: Any) -> Any:
+    def __call__(self, stored: Json) -> Any:
         if isinstance(stored, list):
             return [item if type(item) in _PLAIN else self(item) for item in stored]
         if not isinstance(stored, dict):
             return stored
         ((kind, contents),) = stored.items()
+        if kind == "part":
+            tag, state = contents
+            return BY_TAG[tag].from_state({key: self(item) for key, item in state.items()})
         contents = self(contents)
         match kind:
             case "tuple":
@@ -122,8 +155,4 @@ class Reader:
                 return self._network(*contents)
             case "argument":
                 return self.arguments[contents]
-            case "object":
-                built: Any = object.__new__(self.classes[contents[0]])
-                vars(built).update(contents[1])
-                return built
         raise KeyError(kind)

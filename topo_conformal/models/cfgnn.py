@@ -3,6 +3,7 @@
 import copy
 from typing import Any, Self
 
+import numpy as np
 import torch
 from scipy import special
 from sklearn.base import BaseEstimator
@@ -12,19 +13,19 @@ from torch_geometric.data import Data
 from .. import nn as networks
 from ..data import is_native_hypergraph
 from ..nn.training import optimise, outputs_for
+from ..parts import saved
+from ..predictive import ClassPredictive, Predictive, ValuePredictive
 from ..randomness import generator
-from .forecast import Forecast
-from .network import Job
+from .problem import Problem
 
 
-def _inputs(forecast: Forecast, alpha: float) -> Tensor:
+def _inputs(predictive: Predictive, alpha: float) -> Tensor:
     """Return what is corrected: log-probabilities, or the lower end, the upper end and the centre."""
-    if forecast.stddev is None:
-        return forecast.centre.log_softmax(dim=1).clamp(min=-20).float()
-    reach = -float(special.ndtri(alpha / 2)) * forecast.stddev
-    return torch.stack(
-        [*(forecast.quantiles or (forecast.centre - reach, forecast.centre + reach)), forecast.centre], dim=1
-    ).float()
+    if not isinstance(predictive, ValuePredictive):
+        return predictive.distribution().logits.clamp(min=-20).float()  # type: ignore[union-attr]
+    centre, reach = predictive.centre, -float(special.ndtri(alpha / 2)) * predictive.uncertainty()
+    lower, upper = predictive.quantiles or (centre - reach, centre + reach)
+    return torch.from_numpy(np.column_stack([lower, upper, centre])).float()
 
 
 def _smooth_quantile(scores: Tensor, alpha: float) -> Tensor:
@@ -34,6 +35,7 @@ def _smooth_quantile(scores: Tensor, alpha: float) -> Tensor:
     return scores.sort().values @ (-distances.square()).softmax(dim=0)
 
 
+@saved("CF-GNN", "backbone", "size_weight", "temperature", "classes_", "alpha_", "net_")
 class CFGNN(BaseEstimator):
     """A correction for `correction=`, trained on a smooth set size or interval length.
 
@@ -68,40 +70,44 @@ class CFGNN(BaseEstimator):
         margin = _smooth_quantile(torch.maximum(outputs[nodes, 0] - y, y - outputs[nodes, 1]), self.alpha_)
         return (outputs[:, 1] - outputs[:, 0] + 2 * margin).relu().mean()
 
-    def fit(self, job: Job, forecast: Forecast, over_hyperedges: bool) -> Self:
-        if len(job.val) < 3:
+    def fit(self, problem: Problem, predictive: Predictive, over_hyperedges: bool) -> Self:
+        if len(problem.val) < 3:
             raise ValueError("CF-GNN learns from validation nodes. Pass some to fit as val.")
-        self.classes_, self.alpha_ = job.classes > 0, job.alpha
-        base, lifted = _inputs(forecast, job.alpha), over_hyperedges or is_native_hypergraph(job.data)
+        device = problem.settings.device
+        self.classes_, self.alpha_ = isinstance(predictive, ClassPredictive), problem.alpha
+        base, lifted = _inputs(predictive, problem.alpha), over_hyperedges or is_native_hypergraph(problem.data)
         name = ("unisage" if lifted else "graphsage") if self.backbone == "auto" else self.backbone
-        graph, width = self._graph(job.data, base), base.shape[1]
+        graph, width = self._graph(problem.data, base), base.shape[1]
         self.net_ = networks.build(
-            name, width, 32, width, dropout=0.5 * self.classes_, device=job.device, random_state=job.seed
+            name, width, 32, width, dropout=0.5 * self.classes_, device=device, random_state=problem.seed
         )
         for parameter in self.net_.head.parameters():  # start from no correction
             nn.init.zeros_(parameter)
-        head = networks.Classes(width) if self.classes_ else networks.Quantiles(job.alpha)
-        val = torch.as_tensor(generator(job.seed, "correction").permutation(job.val), device=job.device)
-        base = base.to(job.device)
-        y = (job.data.y.long() if self.classes_ else job.data.y.float()).to(job.device)
+        head = networks.Classes(width) if self.classes_ else networks.Quantiles(problem.alpha)
+        val = torch.as_tensor(generator(problem.seed, "correction").permutation(problem.val), device=device)
+        base = base.to(device)
+        y = (problem.data.y.long() if self.classes_ else problem.data.y.float()).to(device)
 
         stop, learn = val[: len(val) // 3], val[len(val) // 3 :]
         if not self.classes_:  # a classifier has its training nodes by heart, which would teach it to do nothing
-            stop, learn = val, torch.as_tensor(job.train, device=job.device)
+            stop, learn = val, torch.as_tensor(problem.train, device=device)
 
         def loss(nodes: Tensor) -> Tensor:
             outputs = base + self.net_(graph)
             return head.loss(outputs[nodes], y[nodes]) + self.size_weight * self._size(outputs, nodes, y[nodes]).log()
 
-        options: dict[str, Any] = {"learning_rate": 3e-3, "random_state": job.seed, "progress": job.progress}
+        options: dict[str, Any] = {
+            "learning_rate": 3e-3,
+            "random_state": problem.seed,
+            "progress": problem.settings.progress,
+        }
         optimise(self.net_, lambda: loss(learn), lambda: loss(stop), **options)
         return self
 
-    def correct(self, data: Data, forecast: Forecast) -> Forecast:
-        base = _inputs(forecast, self.alpha_)
+    def correct(self, data: Data, predictive: Predictive) -> Predictive:
+        base = _inputs(predictive, self.alpha_)
         outputs = (base + outputs_for(self.net_, self._graph(data, base))).double()
-        return (
-            Forecast(outputs)
-            if self.classes_
-            else Forecast.between(outputs[:, 2], outputs[:, 0], outputs[:, 1], self.alpha_)
-        )
+        if self.classes_:
+            return ClassPredictive.of_logits(outputs)
+        lower, upper, centre = outputs.numpy().T
+        return ValuePredictive.between(centre, lower, upper, self.alpha_)

@@ -1,12 +1,14 @@
 """Scikit-learn's trees as plain arrays, which can be saved without pickle."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
+from sklearn.tree import DecisionTreeRegressor
 
-from ..parallel import compiled, map_threads, spans, thread_count
+from ...parallel import compiled, map_threads, spans, thread_count
+from ...parts import saved
 
 _ROWS_PER_TREE = 6000  # more would cost time and memory for little gain
 
@@ -24,6 +26,7 @@ def _add_leaves(
                 out[row, column] += values[node, column]
 
 
+@saved("forest", "roots", "branches", "cuts", "values")
 @dataclass(frozen=True)
 class Forest:
     """A sum of trees. A row of `branches` holds a node's left child, right child and feature."""
@@ -34,7 +37,7 @@ class Forest:
     values: np.ndarray
 
     @classmethod
-    def of(cls, estimators: Any, weight: float) -> "Forest":
+    def of(cls, estimators: Iterable[DecisionTreeRegressor], weight: float) -> "Forest":
         trees = [estimator.tree_ for estimator in estimators]
         branches = [np.column_stack([tree.children_left, tree.children_right, tree.feature]) for tree in trees]
         return cls(

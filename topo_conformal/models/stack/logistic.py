@@ -7,14 +7,16 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..data.features import Matrix
-from ..nn.sparse import SparseMatrix
+from ...data.features import Matrix
+from ...nn.sparse import SparseMatrix
+from ...parts import saved
 
 
 def _operator(matrix: Matrix) -> SparseMatrix | Tensor:
     return SparseMatrix.of(matrix, torch.zeros(0).float()) if sp.issparse(matrix) else torch.from_numpy(matrix).float()
 
 
+@saved("logistic regression", "weights", "bias")
 @dataclass(frozen=True)
 class Logistic:
     """softmax(Σ_h meanʰ X W_h + b). `weights` is [hops + 1, features, folds · classes], `bias` [folds, classes]."""

@@ -1,0 +1,93 @@
+"""Which sources make up the default stack for each kind of target. A large graph gets only the cheap ones."""
+
+from collections.abc import Callable
+
+from ...data import is_lifted, is_native_hypergraph
+from ..problem import Problem
+from . import folds
+from .blend import Blend
+from .class_tables import LabelCounts, NeighbourLists, SimilarNodes, Words
+from .evidence import EvidenceSource, NearbyOpinion, NeighbourVotes, OwnOpinion, PageRank, SimilarLabels
+from .folds import Folds, is_large
+from .frame import Source, Stack
+from .opinions import LinearOpinion, NetworkOpinion, OpinionSource, TreeOpinion
+from .regressors import Regressor, ResidualProcess, Ridge, Trees, ValueNetworks
+from .value_tables import LabelFeatures, SmoothedFeatures
+from .vote import Vote
+
+
+def _passed_on(opinion: str, lifted: bool, cheap: bool) -> list[EvidenceSource]:
+    sources: list[EvidenceSource] = [NearbyOpinion(f"{opinion} of neighbours", [opinion], "neighbours")]
+    if lifted:
+        sources.append(NearbyOpinion(f"{opinion} in hyperedges", [opinion], "hyperedges", over_hyperedges=True))
+    if not cheap:
+        sources.append(NearbyOpinion(f"{opinion} of similar nodes", [opinion, "similar"], "similar nodes"))
+    sources.append(NeighbourVotes(f"{opinion} votes", [opinion], "neighbours"))
+    sources.append(PageRank(f"{opinion} by PageRank", [opinion], "PageRank"))
+    return sources
+
+
+def for_classes(problem: Problem, process: bool) -> Stack:
+    data, classes = problem.data, problem.target.head("auto", problem.alpha).channels
+    cheap = is_large(data) or data.num_nodes * classes > 10 * folds.LARGE
+    network = "unigcnii" if is_native_hypergraph(data) else "gcn"
+    sources: list[Source] = [
+        Words("words"),
+        LabelCounts("counts", classes=classes),
+        NetworkOpinion(network, classes=classes, epochs=100 if cheap else 300),
+        LinearOpinion("features", ["words"], classes),
+        LinearOpinion("smoothed features", ["words"], classes, hops=2, ridge=0.03),
+        TreeOpinion("trees", ["counts"], classes),
+    ]
+    if not cheap:
+        sources += [
+            NeighbourLists("neighbour lists"),
+            SimilarNodes("similar", ["words"], seed=problem.seed),
+            LinearOpinion("links", ["neighbour lists"], classes, hops=2),
+            LinearOpinion("self-training", ["words", network, "smoothed features"], classes, ridge=0.1),
+        ]
+        if network == "gcn" and not data.x.is_sparse:
+            sources.append(NetworkOpinion("graphsage", classes=classes))
+    opinions = [source.name for source in sources if isinstance(source, OpinionSource)]
+    evidence: list[EvidenceSource] = [OwnOpinion(f"own {name}", [name], name) for name in opinions]
+    for name in opinions:
+        if name in (network, "features", "self-training"):
+            evidence += _passed_on(name, is_lifted(data), cheap)
+    if not cheap:
+        evidence.append(SimilarLabels("similar labels", ["similar"], "similar nodes", classes=classes))
+    vote = Vote("vote", [source.name for source in evidence], forest_share=0 if cheap else 0.4)
+    return Stack(Folds.of(problem, 3 if cheap else 5), [*sources, *evidence, vote])
+
+
+def for_values(problem: Problem, process: bool) -> Stack:
+    """`process` allows Gaussian processes on residuals."""
+    data, cheap = problem.data, is_large(problem.data)
+    process = process and not cheap
+    is_wide = data.x.is_sparse or data.x.shape[1] > 256
+    linear = "ridge + GP" if process else "ridge"
+    sources: list[Source] = [SmoothedFeatures("features", rank=24 if is_wide else None)]
+    if is_wide:  # this one reads the features whole, where the others see a summary
+        backbone = "mlp" if is_native_hypergraph(data) else "graphsage"
+        sources.append(ValueNetworks("word network", backbone=backbone, epochs=100 if cheap else 300, quantiles=True))
+    sources.append(Ridge("ridge", ["features"]))
+    if process:
+        sources.append(ResidualProcess("ridge + GP", ["ridge"]))
+    sources += [
+        LabelFeatures("labels", ["features", "ridge", linear, *(["word network"] if is_wide else [])]),
+        Trees("trees", ["labels"]),
+        Trees("trees on residuals", ["labels", linear], leaf=3),
+    ]
+    if not cheap:
+        sources += [
+            Trees("boosting", ["labels"], boosted=True),
+            ValueNetworks("network", ["features"], layers=3),
+            ValueNetworks("quantile network", ["labels"], layers=3, quantiles=True),
+        ]
+    if process:
+        sources.append(ResidualProcess("network + GP", ["network"]))
+    estimates = [source.name for source in sources if isinstance(source, Regressor)]
+    blend = Blend("blend", ["labels", *estimates], alpha=problem.alpha, tails=["quantile network"])
+    return Stack(Folds.of(problem, 3 if cheap else 5), [*sources, blend])
+
+
+RECIPES: dict[str, Callable[[Problem, bool], Stack]] = {"classification": for_classes, "regression": for_values}
