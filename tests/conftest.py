@@ -3,7 +3,7 @@ import pytest
 
 matplotlib.use("agg")
 
-collect_ignore = ["estimators/format_1"]  # its script runs against release 0.1.0 only
+collect_ignore = ["storage/format_1"]  # its script runs against release 0.1.0 only
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Graphs and shared data for the tests."""
 
+import copy
 import os
 from pathlib import Path
 
@@ -43,7 +44,35 @@ def problem(task="classification", nodes=300, seed=0):
 
 def regions(model, nodes, **options):
     """Return sets or intervals as an array."""
-    return (model.predict_set if hasattr(model, "classes_") else model.predict_interval)(nodes, **options).numpy()
+    return model.predict_region(nodes, **options).numpy()
+
+
+def left_out_in_turn(region_of, y, pool):
+    """Tell for each node of the pool whether it is covered when all the others calibrate.
+
+    The guarantee is the mean of these over random orders of the pool, so for one pool it is a count, with no noise.
+    """
+    answers = [np.asarray(region_of(np.delete(pool, place), pool[[place]])) for place in range(len(pool))]
+    return tc.metrics.covered(np.concatenate(answers), y[pool])
+
+
+def assert_split_coverage_is_exact(model, y, pool):
+    """Of 30 nodes whose scores do not tie, exactly ⌈30 · 0.75⌉ are covered."""
+    twin = copy.copy(model).set_params(conditions=[], alpha=0.25)
+    hits = left_out_in_turn(
+        lambda others, node: regions(twin.calibrate(others, y[others]), node), y, np.asarray(pool[:30])
+    )
+    assert hits.sum() == 23
+
+
+def assert_groups_are_covered(hits, weights, alpha, functions):
+    """Under each non-negative function in the basis, the covered weight exceeds its share by at least 0.
+
+    It does so only by the nodes that the fitted plane passes through, and there are as many of those as `functions`.
+    """
+    for weight in weights:
+        excess = (weight * (hits - (1 - alpha))).sum()
+        assert -1e-9 <= excess <= functions * weight.max() + 1e-9
 
 
 class OwnNet(torch.nn.Module):

@@ -43,10 +43,16 @@ def coverage():
     return np.mean(["abcde"[GRAPH.y[int(row.id[1:])]] in row.set.split("|") for row in table.itertuples()])
 
 
+def assert_coverage_is_plausible(calibration, test):
+    """One draw is beta-binomial around 0.9. Up to a dozen groups add a node each."""
+    deviation = np.sqrt(0.09 / calibration + 0.09 / test)
+    assert -2.5 * deviation < coverage() - 0.9 < 12 / calibration
+
+
 def test_predict_writes_a_set_for_each_unlabelled_node(run):
     printed = run(f"{PREDICT} --conditions region")
     assert pd.read_csv("out.csv").id.tolist() == [f"n{node}" for node in range(0, 600, 3)]
-    assert 0.8 < coverage() < 0.98
+    assert_coverage_is_plausible(calibration=133, test=200)
     for words in ("at least 90%", "region: north (", "random sample", "no difference was found"):
         assert words in printed
 
@@ -69,7 +75,7 @@ def test_a_saved_model_scores_a_grown_graph(run):
     printed = run(f"{PREDICT} --model model")
     assert "calibrated on 149" in printed
     assert "training graph" not in printed
-    assert coverage() > 0.8
+    assert_coverage_is_plausible(calibration=149, test=150)
 
 
 @needs_shared

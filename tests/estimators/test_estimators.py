@@ -9,7 +9,16 @@ from sklearn.exceptions import NotFittedError
 from torch_geometric.data import Data
 
 import topo_conformal as tc
-from tests.support import QUICK, OwnNet, needs_cuda, problem, regions
+from tests.support import (
+    QUICK,
+    OwnNet,
+    assert_groups_are_covered,
+    assert_split_coverage_is_exact,
+    left_out_in_turn,
+    needs_cuda,
+    problem,
+    regions,
+)
 
 TASKS = ["classification", "regression"]
 MODELS = [
@@ -52,6 +61,17 @@ def test_coverage_is_that_of_the_conformal_rank(task, options):
 
 
 @pytest.mark.parametrize("task", TASKS)
+def test_the_default_stack_covers_each_of_its_groups_and_no_more_than_it_must(task):
+    data, kind, (train, val, cal, test) = problem(task, 500)
+    model, pool = kind(alpha=0.25, **QUICK).fit(data, train, val), torch.cat([cal, test]).numpy()
+    assert_split_coverage_is_exact(model, data.y, pool)
+    hits = left_out_in_turn(lambda others, node: regions(model.calibrate(others), node), data.y, pool)
+    groups = model.layer_.group_masks(pool, data.y[pool])
+    assert len(groups) > 8
+    assert_groups_are_covered(hits, groups.values(), 0.25, len(groups) - model.groups_.condition.nunique() + 1)
+
+
+@pytest.mark.parametrize("task", TASKS)
 def test_the_stack_beats_a_gcn_where_the_graph_is_noise(task):
     data, kind, (train, val, cal, test) = problem(task, 900)
     data.edge_index = torch.randperm(900, generator=torch.Generator().manual_seed(0))[data.edge_index]
@@ -83,12 +103,12 @@ def test_the_stack_learns_that_neighbours_differ():
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_large_graph_gets_fewer_parts(task, monkeypatch):
-    monkeypatch.setattr("topo_conformal.estimators.stacking._LARGE", 100)
+    monkeypatch.setattr("topo_conformal.models.stack.folds.LARGE", 100)
     data, kind, (train, val, cal, test) = problem(task, 400)
     model = kind(**QUICK).fit(data, train, val).calibrate(cal)
     assert model.choices_["lifting"] is None
-    assert len(model.model_.parts) <= 4
-    assert tc.metrics.coverage(regions(model, test), data.y[test]).estimate > 0.8
+    assert not {"links", "boosting"} & set(model.choices_["sources"])
+    assert_split_coverage_is_exact(model, data.y, test)
 
 
 @pytest.mark.parametrize("options", [{"backbone": "graphsage"}, {"backbone": "mlp", "posterior": "laplace"}], ids=str)
@@ -126,7 +146,7 @@ def test_auto_takes_any_form_of_data(task, form):
     else:
         data.edge_index = data.edge_index[:, :0]
     model = kind(conditions=[], **QUICK).fit(data, train, val).calibrate(cal)
-    assert tc.metrics.coverage(regions(model, test), data.y[test]).estimate > 0.7
+    assert_split_coverage_is_exact(model, data.y, test)
     assert np.isfinite(tc.metrics.mean_size(regions(model, test)))
 
 
@@ -220,7 +240,7 @@ def test_errors_name_the_cause_and_the_way_out():
 def test_on_cuda(task, options, tmp_path):
     data, kind, (train, val, cal, test) = problem(task)
     model = kind(device="cuda", **options, **QUICK).fit(data.clone().cuda(), train, val).calibrate(cal)
-    assert tc.metrics.coverage(regions(model, test), data.y[test]).estimate > 0.75
+    assert_split_coverage_is_exact(model, data.y, test)
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(regions(tc.load(tmp_path / "model"), test), regions(model, test))
 

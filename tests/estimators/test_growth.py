@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 
 import topo_conformal as tc
 from tests import forms
-from tests.support import QUICK, problem, regions
+from tests.support import QUICK, assert_split_coverage_is_exact, problem, regions
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -22,7 +22,7 @@ def test_a_grown_graph_is_lifted_and_scored_again(task, options):
     with pytest.warns(tc.conformal.CalibrationWarning, match="were in the training graph"):
         assert len(regions(model, range(100, 300), data=grown)) == 200
     model.calibrate(range(100, 200), data=grown)
-    assert tc.metrics.coverage(regions(model, range(200, 300)), grown.y[200:]).estimate > 0.75
+    assert_split_coverage_is_exact(model, grown.y, np.arange(200, 300))
 
 
 def test_a_grown_graph_is_matched_by_id():

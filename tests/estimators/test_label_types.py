@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from tests.support import problem
-from topo_conformal.estimators.cfgnn import CFGNN
-from topo_conformal.estimators.forecast import Forecast
-from topo_conformal.estimators.network import POSTERIORS, Job
+from topo_conformal.models import CFGNN, NetworkSettings, Problem
+from topo_conformal.models.network import POSTERIORS
+from topo_conformal.predictive import ClassPredictive
+from topo_conformal.targets import Classification
 
 INTEGERS = [torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
 PARTS = [{"posterior": name} for name in POSTERIORS] + [{"correction": "cfgnn"}]
@@ -19,7 +20,7 @@ def _short_corrections(monkeypatch):
     def briefly(*arguments, **options):
         return optimise(*arguments, epochs=3, **options)
 
-    monkeypatch.setattr("topo_conformal.estimators.cfgnn.optimise", briefly)
+    monkeypatch.setattr("topo_conformal.models.cfgnn.optimise", briefly)
 
 
 def with_labels(data, y):
@@ -30,13 +31,12 @@ def with_labels(data, y):
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 def test_cfgnn_takes_any_integer_labels(dtype):
-    """On Windows with NumPy 1, the estimator hands it int32 whatever the user's labels are."""
     data, _, (train, val, _, _) = problem(nodes=100)
-    forecast = Forecast(data.x[:, :2].double())
+    predictive, settings = ClassPredictive.of_logits(data.x[:, :2]), NetworkSettings(8, {}, {}, "cpu", False)
 
     def corrected(y):
-        job = Job(with_labels(data, y), train.numpy(), val.numpy(), 2, 0.1, 8, {}, {}, "cpu", 0, False)
-        return CFGNN().fit(job, forecast, False).correct(data, forecast).centre
+        task = Problem(with_labels(data, y), train.numpy(), val.numpy(), Classification(2), 0.1, 0, settings)
+        return CFGNN().fit(task, predictive, False).correct(data, predictive).table
 
     y = data.y % 2
     assert torch.equal(corrected(y.to(dtype)), corrected(y))

@@ -8,6 +8,7 @@ from torch.distributions import Bernoulli, Categorical, Normal
 from torch_geometric.data import Data
 
 import topo_conformal as tc
+from tests.support import assert_groups_are_covered, left_out_in_turn
 from topo_conformal.conformal import CalibrationWarning, split_threshold
 from topo_conformal.layer import CLASS_SCORES, CONDITIONS, VALUE_SCORES
 from topo_conformal.metrics import covered
@@ -69,9 +70,29 @@ def guaranteed_coverage(data, predictive, draws=40, **options):
 
 @quiet
 @pytest.mark.parametrize("condition", ["auto", "region", *(c for c in CONDITIONS if c != "width")])
-def test_every_condition_covers_its_groups(classes, condition):
-    for mean, error in guaranteed_coverage(*classes, conditions=condition).values():
-        assert mean > 0.9 - 4 * error
+def test_every_condition_covers_its_groups_and_no_more_than_it_must(classes, condition):
+    data, pool = classes[0], np.arange(250)
+    # A model that is too sure of some classes, of hubs and of the north, so that one threshold suits no condition.
+    sureness = 1 + (data.x[:, 7:8] > 0) + torch.tensor(tc.data.degrees(data) > 4)[:, None]
+    predictive = Categorical(logits=sureness * data.x[:, :5].double() - 0.4 * torch.arange(5))
+
+    def hits_under(conditions):
+        layer = tc.ConformalLayer(0.3, conditions=conditions)
+        return layer, left_out_in_turn(
+            lambda others, node: layer.calibrate(data, predictive, others).predict_set(node), data.y, pool
+        )
+
+    layer, hits = hits_under(condition)
+    basis = layer._state.rows.basis.rows(pool, data.y[pool].numpy()).T
+    weights = [
+        *layer.group_masks(pool, data.y[pool]).values(),
+        *(f - f.min() for f in basis),
+        *(f.max() - f for f in basis),
+    ]
+    assert_groups_are_covered(hits, weights, 0.3, len(basis))
+    assert hits.sum() < 230
+    with pytest.raises(AssertionError):
+        assert_groups_are_covered(hits_under([])[1], weights, 0.3, len(basis))
 
 
 def test_split_conformal_fails_a_class_there(classes):

@@ -32,7 +32,7 @@ def test_a_saved_model_is_whole(task, options, tmp_path):
     changed.x[:, 0] = data.x[:, 0].roll(1)
     np.testing.assert_array_equal(regions(loaded, test), regions(model, test))
     np.testing.assert_array_equal(regions(loaded, test, data=changed), regions(model, test, data=changed))
-    assert not tc.data.is_labelled(loaded.view_.data.y)[test].any()
+    assert not tc.data.is_labelled(loaded.state_.data.y)[test].any()
     with pytest.raises(ValueError, match="training or validation node"):
         loaded.calibrate(train)
 
@@ -92,9 +92,9 @@ def rewritten(path, change, **arrays):
 
 def test_other_files_are_refused(tmp_path):
     path = tmp_path / "model.npz"
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
-        tc.load(rewritten(path, lambda text: text.replace('"format": 1', '"format": 2')))
-    with pytest.raises(ValueError, match=r"damaged.*Popen"):
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+        tc.load(rewritten(path, lambda text: text.replace('"format": 1', '"format": 3')))
+    with pytest.raises(ValueError, match="damaged"):
         tc.load(rewritten(path, lambda text: text.replace('"Laplace"', '"Popen"')))
     with pytest.raises(ValueError, match="not an archive of plain arrays"):
         tc.load(rewritten(path, str, array_0=np.array([print])))

@@ -1,6 +1,6 @@
 """Save small models with release 0.1.0, and record their answers for `test_released_files.py`.
 
-This is run against the library of commit e2dc91c only, as `python -m tests.estimators.format_1.record`. It is kept
+This is run against the library of commit e2dc91c only, with these tests beside it. It is kept
 to show how the files were made; with any later library they would no longer be a record of the release.
 The five models on the graph "small" are older than this script, which only reads them.
 """
@@ -17,7 +17,7 @@ from torch_geometric.utils import to_undirected
 
 import topo_conformal as tc
 from tests.estimators import test_released_files as released
-from tests.estimators.test_released_files import CALIBRATION, FILES, RELEASED, graph, stored_array
+from tests.storage.test_released_files import CALIBRATION, FILES, RELEASED, graph, stored_array
 from tests.support import OwnNet
 from topo_conformal.estimators import CFGNN, forest, stacking
 
