@@ -5,27 +5,31 @@ import math
 from collections.abc import Iterable
 from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import psutil
 import torch
+from numpy.typing import ArrayLike, DTypeLike
 
 MOST_CLASSES = 1000
+
+# What `as_array` reads: a number, a list, an array, a column of a table, or a tensor on any device.
+AnyArray: TypeAlias = ArrayLike | torch.Tensor
 
 
 class CalibrationWarning(UserWarning):
     """The guarantee holds only trivially, or rests on an assumption that looks doubtful."""
 
 
-def as_array(values: Any, dtype: Any = np.float64) -> np.ndarray:
+def as_array(values: AnyArray, dtype: DTypeLike | None = np.float64) -> np.ndarray:
     """Return a tensor on any device, or anything array-like, as a NumPy array. It may share memory."""
     if isinstance(values, torch.Tensor):
         values = (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
     return np.asarray(values, dtype=dtype)
 
 
-def check_alpha(alpha: Any) -> float:
+def check_alpha(alpha: object) -> float:
     if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
         raise ValueError(
             f"alpha is the share of misses allowed and must lie strictly between 0 and 1, got {alpha!r}. "
@@ -35,19 +39,19 @@ def check_alpha(alpha: Any) -> float:
     return float(str(alpha)) if isinstance(alpha, np.floating) else float(alpha)
 
 
-def check_positive(name: str, value: Any) -> float:
+def check_positive(name: str, value: object) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive, finite number, got {value!r}.")
     return float(value)
 
 
-def check_count(name: str, value: Any, least: int = 1) -> int:
+def check_count(name: str, value: object, least: int = 1) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
     return int(value)
 
 
-def check_choice(what: str, name: Any, choices: Iterable[str]) -> str:
+def check_choice(what: str, name: object, choices: Iterable[str]) -> str:
     choices = list(choices)
     if isinstance(name, str) and name in choices:
         return name
@@ -56,7 +60,7 @@ def check_choice(what: str, name: Any, choices: Iterable[str]) -> str:
     raise ValueError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
 
 
-def check_device(device: Any) -> None:
+def check_device(device: str | torch.device | None) -> None:
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:

@@ -16,30 +16,33 @@ import numba
 import torch
 from threadpoolctl import ThreadpoolController
 
+Function = TypeVar("Function", bound=Callable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def _compiler(**options: Any) -> Callable[[Callable], Callable]:
-    """Return a decorator like `numba.njit`, which keeps the machine code on disk if there is a place for it."""
-
-    def compile_lazily(function: Callable) -> Callable:
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # numba can write neither beside the source nor in the home folder
-            return numba.njit(**options)(function)
-
-    return compile_lazily
+def _compile(function: Callable, **options: Any) -> Any:
+    """Compile on first use, and keep the machine code on disk if there is a place for it."""
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba can write neither beside the source nor in the home folder
+        return numba.njit(**options)(function)
 
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-compiled: Any = _compiler(**_OPTIONS)
-# For sums whose order does not matter, so that they may use vector instructions.
-_LOOSE: dict[str, Any] = {**_OPTIONS, "fastmath": {"reassoc", "contract"}}
-vectorised: Any = _compiler(**_LOOSE)
-# For the parts of an inner loop. They allocate nothing, so their array views need no reference counts.
-_BARE: dict[str, Any] = {**_LOOSE, "_nrt": False}
-inner: Any = _compiler(**_BARE)
+def compiled(function: Function) -> Function:
+    """Compile a function with numba. It releases the GIL, and divides by zero as NumPy does."""
+    return _compile(function)
+
+
+def vectorised(function: Function) -> Function:
+    """Compile a function whose sums may be taken in any order, so that they can use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inner(function: Function) -> Function:
+    """Compile a part of an inner loop. It must allocate nothing, because its array views get no reference counts."""
+    return _compile(function, fastmath={"reassoc", "contract"}, _nrt=False)
 
 
 def spans(total: int, size: int) -> list[slice]:

@@ -3,17 +3,15 @@
 Where a score takes `u`, it is one number in (0, 1] for each node: uniform to randomise, and 1 not to.
 """
 
-from typing import Any
-
 import numpy as np
 
-from ..checks import as_array
+from ..checks import AnyArray, as_array
 from ..parallel import compiled, map_threads, spans, vectorised
 
 LARGEST_LOG = 50.0
 
 
-def lac(probabilities: Any) -> np.ndarray:
+def lac(probabilities: AnyArray) -> np.ndarray:
     """1 - p (Sadinle, Lei and Wasserman, 2019): the smallest sets on average, if the probabilities are right."""
     return 1 - as_array(probabilities)
 
@@ -31,7 +29,7 @@ def _log_odds(p: np.ndarray) -> np.ndarray:
     return scores
 
 
-def log_odds(probabilities: Any) -> np.ndarray:
+def log_odds(probabilities: AnyArray) -> np.ndarray:
     """log((1 - p) / p), clipped at ±50. It orders labels as LAC does, on a scale where thresholds add up well."""
     odds = _log_odds(np.ascontiguousarray(as_array(probabilities)))
     return np.log(odds.clip(np.exp(-LARGEST_LOG), np.exp(LARGEST_LOG), out=odds), out=odds)
@@ -56,24 +54,24 @@ def _ranked(p: np.ndarray, u: np.ndarray, by_mass: bool, scores: np.ndarray) -> 
             scores[node, label] = before + u[node] * (own if by_mass else 1.0)
 
 
-def _cumulative(probabilities: Any, u: Any, by_mass: bool) -> np.ndarray:
+def _cumulative(probabilities: AnyArray, u: AnyArray, by_mass: bool) -> np.ndarray:
     p = np.ascontiguousarray(as_array(probabilities))
     scores, draws = np.empty_like(p), np.full(len(p), as_array(u))
     map_threads(lambda rows: _ranked(p[rows], draws[rows], by_mass, scores[rows]), spans(len(p), 2**15))
     return scores
 
 
-def aps(probabilities: Any, u: Any = 1.0) -> np.ndarray:
+def aps(probabilities: AnyArray, u: AnyArray = 1.0) -> np.ndarray:
     """The mass of the likelier labels, plus u · p (Romano, Sesia and Candès, 2020)."""
     return _cumulative(probabilities, u, by_mass=True)
 
 
-def raps(probabilities: Any, u: Any = 1.0, penalty: float = 0.01, free: int = 1) -> np.ndarray:
+def raps(probabilities: AnyArray, u: AnyArray = 1.0, penalty: float = 0.01, free: int = 1) -> np.ndarray:
     """APS plus `penalty` for each rank beyond the first `free` (Angelopoulos et al., 2021)."""
     return aps(probabilities, u) + penalty * np.maximum(_cumulative(probabilities, 1.0, by_mass=False) - free, 0)
 
 
-def saps(probabilities: Any, u: Any = 1.0, weight: float = 0.2) -> np.ndarray:
+def saps(probabilities: AnyArray, u: AnyArray = 1.0, weight: float = 0.2) -> np.ndarray:
     """u · p_max for the likeliest label, and p_max + (rank - 2 + u) · `weight` for the rest (Huang et al., 2024)."""
     places = _cumulative(probabilities, u, by_mass=False)
     top = as_array(probabilities).max(axis=1, keepdims=True)

@@ -2,11 +2,10 @@
 
 import warnings
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..checks import as_array, check_alpha, check_finite
+from ..checks import AnyArray, as_array, check_alpha, check_finite
 from ..parallel import compiled
 from ..randomness import uniform
 from .plane import Plane, Span
@@ -48,7 +47,7 @@ def _distinct(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray] | No
     return (rows[firsts], numbers) if len(numbers) == len(rows) else None
 
 
-def _checked_basis(what: str, basis: Any) -> np.ndarray:
+def _checked_basis(what: str, basis: AnyArray) -> np.ndarray:
     basis = as_array(basis)
     if basis.ndim not in (1, 2):
         raise ValueError(f"{what} must be [points, functions], got the shape {list(basis.shape)}.")
@@ -63,7 +62,7 @@ class ConditionalCalibration:
     uniform for the randomised method, and 1, the default, for the plain one.
     """
 
-    def __init__(self, scores: Any, basis: Any, alpha: float) -> None:
+    def __init__(self, scores: AnyArray, basis: AnyArray, alpha: float) -> None:
         self.scores, self.basis = checked_scores(scores).copy(), _checked_basis("the basis", basis)
         if len(self.basis) != len(self.scores):
             raise ValueError(
@@ -82,7 +81,7 @@ class ConditionalCalibration:
         check_finite("the scores", self.scores, "With overlapping conditions scores must be finite: clip them.")
         return Plane(self.scores, self.span.coordinates(self.basis), 1 - self.alpha, self.span.condition)
 
-    def _tests(self, test_basis: Any, u: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _tests(self, test_basis: AnyArray, u: AnyArray) -> tuple[np.ndarray, np.ndarray]:
         tests = _checked_basis("the test basis", test_basis)
         if tests.shape[1] != self.basis.shape[1]:
             raise ValueError(f"The test basis has {tests.shape[1]} columns and the basis {self.basis.shape[1]}.")
@@ -97,7 +96,7 @@ class ConditionalCalibration:
         unseen = self.span.misses(tests)
         result = np.where(unseen, np.where(u > self.alpha, np.inf, -np.inf), 0.0)
         if self.span.rank and not unseen.all():
-            seen: Any = ~unseen if unseen.any() else slice(None)
+            seen = ~unseen if unseen.any() else slice(None)  # a slice copies nothing
             result[seen] = self._plane.thresholds(self.span.coordinates(tests[seen]), u[seen] - self.alpha)
         return result
 
@@ -118,14 +117,15 @@ class ConditionalCalibration:
     def _repeats(self, tests: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         return _distinct(tests, len(tests) if self.groups else 256 + len(tests) // 8)
 
-    def thresholds(self, test_basis: Any, u: Any = 1.0) -> np.ndarray:
+    def thresholds(self, test_basis: AnyArray, u: AnyArray = 1.0) -> np.ndarray:
         """Return the threshold of each test row, [m]."""
         tests, u = self._tests(test_basis, u)
         return self._thresholds(tests, u, self._repeats(tests))
 
-    def admits(self, test_basis: Any, test_scores: Any, u: Any = 1.0) -> np.ndarray:
+    def admits(self, test_basis: AnyArray, test_scores: AnyArray, u: AnyArray = 1.0) -> np.ndarray:
         """Return `test_scores <= thresholds(test_basis)`, solving only for the scores that lie near theirs."""
-        (tests, u), test_scores = self._tests(test_basis, u), checked_scores(test_scores)
+        tests, u = self._tests(test_basis, u)
+        test_scores = checked_scores(test_scores)
         found = self._repeats(tests)
         if self.groups or not self.span.rank or (found is not None and (u == 1).all()):
             return test_scores <= self._thresholds(tests, u, found)
@@ -138,7 +138,13 @@ class ConditionalCalibration:
 
 
 def conditional_thresholds(
-    scores: Any, basis: Any, test_basis: Any, alpha: float, *, randomize: bool = False, random_state: int = 0
+    scores: AnyArray,
+    basis: AnyArray,
+    test_basis: AnyArray,
+    alpha: float,
+    *,
+    randomize: bool = False,
+    random_state: int = 0,
 ) -> np.ndarray:
     """Return a threshold for each test row, with coverage under every reweighting that the basis spans.
 
@@ -163,7 +169,7 @@ def conditional_thresholds(
         >>> conditional_thresholds(np.arange(40), groups, np.eye(2), alpha=0.1).tolist()
         [18.0, 38.0]
     """
-    u = uniform(random_state, "threshold", np.arange(len(test_basis))) if randomize else 1.0
+    u = uniform(random_state, "threshold", np.arange(np.shape(test_basis)[0])) if randomize else 1.0
     result = ConditionalCalibration(scores, basis, alpha).thresholds(test_basis, u)
     if (infinite := np.isposinf(result)).any():
         warnings.warn(

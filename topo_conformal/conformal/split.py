@@ -4,11 +4,10 @@ import math
 import warnings
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from ..checks import CalibrationWarning, as_array, check_alpha, check_finite
+from ..checks import AnyArray, CalibrationWarning, as_array, check_alpha, check_finite
 
 
 @lru_cache(maxsize=128)
@@ -29,7 +28,7 @@ def nodes_needed(alpha: float) -> int:
     return math.ceil(level / (1 - level))
 
 
-def checked_scores(scores: Any) -> np.ndarray:
+def checked_scores(scores: AnyArray) -> np.ndarray:
     scores = as_array(scores)
     if scores.ndim != 1:
         raise ValueError(f"The scores must be one number a node, the true label's; got the shape {list(scores.shape)}.")
@@ -51,7 +50,7 @@ def warn_of_too_few(n: int, alpha: float) -> None:
         )
 
 
-def split_threshold(scores: Any, alpha: float) -> float:
+def split_threshold(scores: AnyArray, alpha: float) -> float:
     """Return the ⌈(n + 1)(1 - α)⌉-th smallest of n calibration scores, or ∞, with a warning, if there is none.
 
     If a test score is exchangeable with these, it is at or under the threshold with probability at least 1 - α.
@@ -65,7 +64,7 @@ def split_threshold(scores: Any, alpha: float) -> float:
     return order_statistic(scores, conformal_rank(len(scores), alpha))
 
 
-def p_values(scores: Any, test_scores: Any, u: Any = 1.0) -> np.ndarray:
+def p_values(scores: AnyArray, test_scores: AnyArray, u: AnyArray = 1.0) -> np.ndarray:
     """Return (#{S > s} + u · (1 + #{S = s})) / (n + 1) for each test score s, in the shape given.
 
     With `u=1` a label is in the split conformal set exactly when its p-value exceeds α. With `u` uniform on

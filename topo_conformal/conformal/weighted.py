@@ -1,11 +1,9 @@
 """Weighted conformal thresholds (Tibshirani, Barber, Candès and Ramdas, 2019)."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 
-from ..checks import as_array, check_alpha
+from ..checks import AnyArray, as_array, check_alpha
 from ..parallel import compiled
 from .split import checked_scores
 
@@ -25,7 +23,9 @@ def _thresholds(
     return result
 
 
-def weighted_thresholds(scores: Any, weights: Any, test_weights: Any, alpha: float) -> np.ndarray:
+def weighted_thresholds(
+    scores: AnyArray, weights: AnyArray | sp.sparray | sp.spmatrix, test_weights: AnyArray, alpha: float
+) -> np.ndarray:
     """Return, for each test point, the 1 - α quantile of the weighted scores with its own weight placed at ∞.
 
     Under covariate shift, with the likelihood ratio of test to calibration covariates as the weights, coverage

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,10 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .masks import FITTED_MASKS, stored_mask
+
+# A graph's attributes by name. PyG lets them hold anything.
+Fields: TypeAlias = dict[str, Any]
+Indexable: TypeAlias = Tensor | np.ndarray | sp.sparray | sp.spmatrix | list | tuple
 
 _OF_THE_GRAPH = ("class_names", "feature_names", "edge_index", "hyperedge_index", "ptr", "shape")
 _OF_EDGES = re.compile(r"(^|_)edges?(_|$)")
@@ -49,7 +53,7 @@ def node_axes(data: Data, key: str) -> tuple[int, ...]:
     return (0, 1) if shape[1:2] == (n,) and key not in ("x", "x_0") else (0,)
 
 
-def taken(value: Any, axes: tuple[int, ...], nodes: Tensor) -> Any:
+def taken(value: Indexable, axes: tuple[int, ...], nodes: Tensor) -> Indexable:
     """Return the entries of `nodes` along each of `axes`, in the type and layout of `value`."""
     if isinstance(value, list | tuple):
         return [value[node] for node in nodes.tolist()]
@@ -79,14 +83,14 @@ def _lists_nodes(key: str, value: object) -> bool:
     return named and isinstance(value, Tensor) and value.dim() == 2 and value.dtype == torch.int64 and len(value) <= 3
 
 
-def of_nodes(data: Data, nodes: Tensor) -> dict[str, Any]:
+def of_nodes(data: Data, nodes: Tensor) -> Fields:
     """Return the attributes of the graph on `nodes`, which are numbered from 0 in the order given.
 
     Edges need both of their ends. Hyperedges and cells keep their numbers, with the members that are left.
     """
     number = torch.full((data.num_nodes,), -1)
     number[nodes.cpu()] = torch.arange(len(nodes))
-    fields: dict[str, Any] = {**data.to_dict(), "num_nodes": len(nodes)}
+    fields: Fields = {**data.to_dict(), "num_nodes": len(nodes)}
     if data.edge_index is not None:
         ends = number.to(data.edge_index.device)[data.edge_index]
         edges = (ends >= 0).all(dim=0).nonzero().ravel()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -34,7 +34,7 @@ def per_structure(function: Callable[..., Prepared]) -> Callable[..., Prepared]:
     """Remember a function of a graph's edges and hyperedges. Callers must not write to its result."""
 
     @wraps(function)
-    def cached(data: Data, *arguments: Any) -> Prepared:
+    def cached(data: Data, *arguments: Hashable) -> Prepared:
         sources = [getattr(data, key, None) for key in (*HYPEREDGE_KEYS, *EDGE_KEYS)]
         return remembered(sources, (function, data.num_nodes, *arguments), lambda: function(data, *arguments))
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn, Self
+from typing import NoReturn, Self
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.data.separate import separate
 from torch_geometric.data.storage import GlobalStorage
 
-from .attributes import node_axes, of_nodes, taken
+from .attributes import Indexable, node_axes, of_nodes, taken
 from .cache import HYPEREDGE_KEYS
 from .matrices import AnyMatrix, membership_tensor
 
@@ -20,10 +20,10 @@ from .matrices import AnyMatrix, membership_tensor
 class _Rows:
     """Lets `rows[nodes]` pick from a sparse tensor or a list, which do not allow that themselves."""
 
-    rows: Tensor | list
+    rows: Indexable
     axes: tuple[int, ...]
 
-    def __getitem__(self, nodes: Tensor) -> Tensor | list:
+    def __getitem__(self, nodes: Tensor) -> Indexable:
         return taken(self.rows, self.axes, nodes)
 
 
@@ -53,7 +53,7 @@ class _NodeStore(GlobalStorage):
     def is_node_attr(self, key: str) -> bool:
         return key == "hyperedge_index" or bool(node_axes(self._parent(), key))
 
-    def items(self, *keys: str) -> Iterator[tuple[str, Any]]:
+    def items(self, *keys: str) -> Iterator[tuple[str, object]]:
         for key, value in super().items(*keys):
             if key in HYPEREDGE_KEYS and "edge_index" not in self:
                 value = _Unlinked()
@@ -116,14 +116,14 @@ class HypergraphData(Data):
         nodes = subset.nonzero().ravel() if subset.dtype == torch.bool else subset
         return copy.copy(self).update(of_nodes(self, nodes))
 
-    def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+    def __cat_dim__(self, key: str, value: object, *args: object, **kwargs: object) -> int | tuple[int, int] | None:
         return (
             (0, 1)
             if key in ("incidence_hyperedges", "incidence_1")
             else super().__cat_dim__(key, value, *args, **kwargs)
         )
 
-    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+    def __inc__(self, key: str, value: Tensor, *args: object, **kwargs: object) -> Tensor | int:
         if key == "hyperedge_index":
             return torch.tensor([[self.num_nodes], [int(value[1].max()) + 1 if value.numel() else 0]])
         return super().__inc__(key, value, *args, **kwargs)
@@ -133,7 +133,7 @@ if hasattr(torch.serialization, "add_safe_globals"):  # from torch 2.4 on, PyG l
     torch.serialization.add_safe_globals([HypergraphData])
 
 
-def from_incidence(matrix: AnyMatrix, **attributes: Any) -> HypergraphData:
+def from_incidence(matrix: AnyMatrix, **attributes: object) -> HypergraphData:
     """Make a hypergraph from a dense or sparse [nodes, hyperedges] matrix, and attributes such as `x` and `y`.
 
     Every non-zero entry is one membership.

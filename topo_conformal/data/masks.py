@@ -32,7 +32,7 @@ def stored_mask(data: Data, key: str) -> np.ndarray:
     return np.isin(np.arange(n), values)[:, None]
 
 
-def masks_for_indices(data: Data, fields: dict[str, Any]) -> dict[str, Any]:
+def masks_for_indices(data: Data, fields: dict[str, Any]) -> dict[str, torch.Tensor]:
     """Return a mask for each list of indices, which would go stale when nodes are picked or graphs are joined."""
     masks = {}
     for part in ("train", "val", "test"):

@@ -1,40 +1,53 @@
 """The series way: a polynomial in a sparse matrix, on a block of columns at a time."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from ..data.graph import Rows
 from ..parallel import compiled
 
 WIDTH = 32  # columns in a block: one row of it fills four to eight vector registers
-_intrinsic: Any = intrinsic  # callers do not pass its first parameter, which a type checker cannot know
 
 
-@_intrinsic
-def _combine_rows(
-    _: Any, target: Any, row: Any, keep: Any, gain: Any, source: Any, picks: Any, weights: Any, lo: Any, hi: Any
-) -> Any:
+@intrinsic
+def _combine_rows_intrinsic(
+    _: TypingContext,
+    target: types.Array,
+    row: types.Integer,
+    keep: types.Float,
+    gain: types.Float,
+    source: types.Array,
+    picks: types.Array,
+    weights: types.Array,
+    lo: types.Integer,
+    hi: types.Integer,
+) -> tuple[Signature, Callable]:
     """target[row] = keep · target[row] + gain · Σ weights[e] · source[picks[e]], for e from lo to hi.
 
     Written with LLVM's vectors, because numba would store the running sum to memory after every term.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> None:
         vector, fused = ir.VectorType(ir.DoubleType(), WIDTH), ["contract"]
         target, row, keep, gain, source, picks, weights, lo, hi = (
             context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
             for kind, value in zip(signature.args, arguments, strict=True)
         )
 
-        def row_of(block: Any, index: Any) -> Any:
+        def row_of(block: ir.Value, index: ir.Value) -> ir.Value:
             return builder.gep(builder.bitcast(block, vector.as_pointer()), [index])
 
-        def times(number: Any, values: Any) -> Any:
+        def times(number: ir.Value, values: ir.Value) -> ir.Value:
             first = builder.insert_element(vector(ir.Undefined), number, ir.IntType(32)(0))
             spread = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
             return builder.fmul(spread, values, flags=fused)
@@ -49,6 +62,10 @@ def _combine_rows(
         builder.store(updated, row_of(target, row), align=8)
 
     return types.void(target, row, keep, gain, source, picks, weights, lo, hi), generate
+
+
+# Callers pass arrays and numbers where the definition has their types, which a type checker cannot know.
+_combine_rows: Callable[..., None] = _combine_rows_intrinsic
 
 
 @compiled

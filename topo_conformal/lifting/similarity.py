@@ -1,7 +1,6 @@
 """K = C(K_v, K_x) on one graph, offered a block of columns at a time."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +9,7 @@ from torch_geometric.data import Data
 
 from ..checks import as_array, check_finite, check_memory
 from ..data import feature_matrix
+from ..data.matrices import AnyMatrix
 from ..kernels import FeatureKernel, GraphKernel, Laplacian, SpectralKernel
 from ..kernels.series import WIDTH
 from ..kernels.spectral import expand
@@ -20,9 +20,9 @@ ACCURACY = 1e-8  # the error allowed in any entry, relative to the cut-off that 
 _ONE_BLOCK = 256
 
 
-def _checked(what: str, matrix: Any, n: int) -> np.ndarray:
+def _checked(what: str, given: AnyMatrix, n: int) -> np.ndarray:
     """Return what a user's function gave, transposed so that column i belongs to node i."""
-    matrix = as_array(matrix.toarray() if sp.issparse(matrix) else matrix)
+    matrix = as_array(given.toarray() if isinstance(given, sp.sparray | sp.spmatrix) else given)
     if matrix.shape != (n, n):
         raise ValueError(f"{what} returned the shape {list(matrix.shape)}; it must be [nodes, nodes] = {[n, n]}.")
     check_finite(f"what {what} returned", matrix, "A similarity must be a finite number.")

@@ -1,11 +1,11 @@
 """What a lifting made, in a few numbers."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..data import as_data, incidence
+from ..data.hosts import Graph
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class LiftingSummary:
         return "\n".join([*lines, f"nodes in no hyperedge: {len(self.uncovered):,}"])
 
 
-def summarise(hypergraph: Any) -> LiftingSummary:
+def summarise(hypergraph: Graph) -> LiftingSummary:
     """Summarise a lifted graph or any other hypergraph."""
     matrix = incidence(as_data(hypergraph))
     return LiftingSummary(matrix.shape[0], matrix.sum(axis=0).astype(int), np.flatnonzero(matrix.sum(axis=1) == 0))

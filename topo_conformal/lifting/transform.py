@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import joblib
 import numpy as np
@@ -15,6 +15,8 @@ from torch_geometric.transforms import BaseTransform
 
 from ..checks import check_choice, check_count, check_positive
 from ..data import HypergraphData, as_data, incidence
+from ..data.attributes import Fields
+from ..data.hosts import Graph
 from ..data.hosts.networkx import edge_tensors
 from ..data.hosts.toponetx import colored_hypergraph
 from ..data.matrices import incidence_tensor
@@ -30,6 +32,8 @@ from .similarity import Similarity, series_work
 if TYPE_CHECKING:
     import networkx as nx
     import toponetx as tnx
+
+Settings: TypeAlias = dict[str, Any]  # the lifting's arguments, by name
 
 _EXACT_WORK = 3e10  # multiplications beyond which "auto" goes local: a few seconds on two cores
 _HOPELESS_WORK = 4e13
@@ -142,8 +146,16 @@ class HypergraphKernelLifting(BaseTransform):
         if self.graph_kernel in ("heat", "matern"):
             graph_kernel = Heat(self.t) if self.graph_kernel == "heat" else Matern(self.nu, self.kappa)
         features = None if self.feat_kernel == "identity" else self.feat_kernel
-        options: dict[str, Any] = {"laplacian": self.laplacian, "gamma": self.gamma, "way": self.way}
-        return Similarity(data, graph_kernel, features, self.C, true_scale=true_scale, **options)
+        return Similarity(
+            data,
+            graph_kernel,
+            features,
+            self.C,
+            laplacian=self.laplacian,
+            gamma=self.gamma,
+            way=self.way,
+            true_scale=true_scale,
+        )
 
     def _members(self, kernel: Similarity) -> np.ndarray:
         if self.fraction is not None:
@@ -162,7 +174,7 @@ class HypergraphKernelLifting(BaseTransform):
                     )
         return rules.by_count(kernel, k, keys) if k else rules.by_threshold(kernel, self.threshold or 0.0)
 
-    def lift_topology(self, data: Data) -> dict[str, Any]:
+    def lift_topology(self, data: Data) -> Fields:
         """Return `incidence_hyperedges`, `num_hyperedges` and, if there are features, `x_0`."""
         data = as_data(data)
         n = data.num_nodes
@@ -180,7 +192,7 @@ class HypergraphKernelLifting(BaseTransform):
         }
         return lifted if data.x is None else {**lifted, "x_0": data.x}
 
-    def similarity(self, data: Any, node: int) -> torch.Tensor:
+    def similarity(self, data: Graph, node: int) -> torch.Tensor:
         """Return every node's similarity to `node`: one row of the combined kernel, [nodes]."""
         kernel = self._similarity(as_data(data), true_scale=True)
         place = np.argsort(kernel.order)
@@ -196,14 +208,14 @@ class HypergraphKernelLifting(BaseTransform):
             lifted.x_hyperedges = _pool_features(lifted.incidence_hyperedges, data.x, mean)
         return lifted
 
-    def __call__(self, data: Any) -> HypergraphData:
+    def __call__(self, data: Graph) -> HypergraphData:
         return self.forward(as_data(data))
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         """Return the arguments that make this lifting again."""
         return {name: getattr(self, name) for name in _PARAMETERS}
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> Settings:
         """Return `settings`, under scikit-learn's name."""
         return self.settings()
 
@@ -233,9 +245,9 @@ _PARAMETERS = {
 }
 
 
-def fingerprint(function: Any) -> str:
+def fingerprint(function: Callable) -> str:
     """Name a callable in a way that is the same in every process and changes with its code and constants."""
-    parts = function
+    parts: object = function
     if inspect.isfunction(function):
         code, used = function.__code__, inspect.getclosurevars(function)
         values = [*code.co_consts, *(function.__defaults__ or ()), *used.nonlocals.values(), *used.globals.values()]

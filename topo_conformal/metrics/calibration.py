@@ -1,16 +1,14 @@
 """Does a predictive distribution mean what it says, and how sharp is it?"""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import special
 from torch.distributions import Bernoulli, Categorical, Normal
 
-from ..checks import as_array, check_count, check_finite
+from ..checks import AnyArray, as_array, check_count, check_finite
 
 
-def _labels(y: Any, rows: int) -> np.ndarray:
+def _labels(y: AnyArray, rows: int) -> np.ndarray:
     y = as_array(y).ravel()
     if len(y) != rows or not rows:
         raise ValueError(f"Got {len(y)} labels for {rows} predictions. Pass the predictive of the labelled nodes only.")
@@ -18,14 +16,14 @@ def _labels(y: Any, rows: int) -> np.ndarray:
     return y
 
 
-def standardised_errors(normal: Normal, y: Any) -> np.ndarray:
+def standardised_errors(normal: Normal, y: AnyArray) -> np.ndarray:
     if not isinstance(normal, Normal):
         raise TypeError(f"Expected a torch.distributions.Normal, got {type(normal).__name__}.")
     mean = as_array(normal.mean).ravel()
     return (_labels(y, len(mean)) - mean) / as_array(normal.stddev).ravel()
 
 
-def class_table(predictive: Categorical | Bernoulli, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def class_table(predictive: Categorical | Bernoulli, y: AnyArray) -> tuple[np.ndarray, np.ndarray]:
     """Return probabilities [m, classes] and integer labels [m]."""
     if not isinstance(predictive, Categorical | Bernoulli):
         raise TypeError(f"Expected a Categorical or a Bernoulli, got {type(predictive).__name__}.")
@@ -38,7 +36,7 @@ def class_table(predictive: Categorical | Bernoulli, y: Any) -> tuple[np.ndarray
     return table, y.astype(np.int64)
 
 
-def empirical_frequency_regression(normal: Normal, y: Any, bins: int = 20) -> pd.DataFrame:
+def empirical_frequency_regression(normal: Normal, y: AnyArray, bins: int = 20) -> pd.DataFrame:
     """For `bins` + 1 levels from 0 to 1 (`predicted`), return the share of y at or under that quantile (`observed`)."""
     errors = np.sort(standardised_errors(normal, y))
     levels = np.linspace(0, 1, check_count("bins", bins) + 1)
@@ -48,7 +46,7 @@ def empirical_frequency_regression(normal: Normal, y: Any, bins: int = 20) -> pd
 
 
 def empirical_frequency_binary_classification(
-    predictive: Categorical | Bernoulli, y: Any, bins: int = 10, positive: int | None = None
+    predictive: Categorical | Bernoulli, y: AnyArray, bins: int = 10, positive: int | None = None
 ) -> pd.DataFrame:
     """Return each probability bin's `centre`, `count`, mean probability (`predicted`) and mean label (`observed`).
 
@@ -71,7 +69,7 @@ def sharpness_regression(normal: Normal) -> float:
     return float(as_array(normal.variance).mean())
 
 
-def sharpness_classification(predictive: Categorical | Bernoulli, y: Any) -> np.ndarray:
+def sharpness_classification(predictive: Categorical | Bernoulli, y: AnyArray) -> np.ndarray:
     """Return, for each class, the mean probability that its own nodes give it; NaN for a class without nodes."""
     table, y = class_table(predictive, y)
     return pd.Series(table[np.arange(len(y)), y]).groupby(y).mean().reindex(range(table.shape[1])).to_numpy()

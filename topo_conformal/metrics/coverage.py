@@ -1,16 +1,18 @@
 """How often sets and intervals hold the truth: overall, by group, and where they do worst."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..checks import as_array
+from ..checks import AnyArray, as_array
 from ..data import is_labelled
 from ..randomness import generator
 from .size import checked_regions, sizes
+
+Name = TypeVar("Name", bound=Hashable)
 
 
 class Coverage(NamedTuple):
@@ -22,7 +24,7 @@ class Coverage(NamedTuple):
     nodes: int
 
 
-def covered(regions: Any, y: Any) -> np.ndarray:
+def covered(regions: AnyArray, y: AnyArray) -> np.ndarray:
     """Tell for each row whether its set or interval holds the label."""
     y = as_array(y).ravel()
     regions = checked_regions(regions, y)
@@ -40,7 +42,7 @@ def _of_hits(hits: np.ndarray, confidence: float) -> Coverage:
     return Coverage(k / n if n else np.nan, float(low), float(high), n)
 
 
-def coverage(regions: Any, y: Any, confidence: float = 0.95) -> Coverage:
+def coverage(regions: AnyArray, y: AnyArray, confidence: float = 0.95) -> Coverage:
     """Return the share of labels that lie in their set or interval.
 
     Example:
@@ -50,7 +52,9 @@ def coverage(regions: Any, y: Any, confidence: float = 0.95) -> Coverage:
     return _of_hits(covered(regions, y), confidence)
 
 
-def coverage_by_group(regions: Any, y: Any, groups: Any, confidence: float = 0.95) -> pd.DataFrame:
+def coverage_by_group(
+    regions: AnyArray, y: AnyArray, groups: AnyArray | Mapping[Name, AnyArray], confidence: float = 0.95
+) -> pd.DataFrame:
     """Return a row for each group: `coverage`, its interval `low` to `high`, `nodes`, and the mean `size`.
 
     `groups` is a value for each row, or a mapping from names to masks, which may overlap.
@@ -64,12 +68,12 @@ def coverage_by_group(regions: Any, y: Any, groups: Any, confidence: float = 0.9
     return pd.DataFrame.from_dict(rows, "index", columns=["coverage", "low", "high", "nodes", "size"])
 
 
-def coverage_by_class(sets: Any, y: Any, confidence: float = 0.95) -> pd.DataFrame:
+def coverage_by_class(sets: AnyArray, y: AnyArray, confidence: float = 0.95) -> pd.DataFrame:
     """Return `coverage_by_group` for the true classes."""
     return coverage_by_group(sets, y, y, confidence)
 
 
-def coverage_by_size(regions: Any, y: Any, confidence: float = 0.95) -> pd.DataFrame:
+def coverage_by_size(regions: AnyArray, y: AnyArray, confidence: float = 0.95) -> pd.DataFrame:
     """Return `coverage_by_group` for each set size, or for the quartiles 1 to 4 of the intervals' lengths."""
     size = sizes(regions)
     if checked_regions(regions).dtype != bool:
@@ -78,7 +82,7 @@ def coverage_by_size(regions: Any, y: Any, confidence: float = 0.95) -> pd.DataF
 
 
 def worst_slab_coverage(
-    regions: Any, y: Any, x: Any, share: float = 0.1, directions: int = 200, random_state: int = 0
+    regions: AnyArray, y: AnyArray, x: AnyArray, share: float = 0.1, directions: int = 200, random_state: int = 0
 ) -> Coverage:
     """Return the coverage in the worst slab a ≤ vᵀx ≤ b that holds `share` of the rows (Cauchois et al., 2021).
 

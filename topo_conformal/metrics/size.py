@@ -1,13 +1,11 @@
 """How large sets and intervals are. Sets are bool [m, classes]; intervals are float [m, 2], NaN if empty."""
 
-from typing import Any
-
 import numpy as np
 
-from ..checks import as_array, check_alpha
+from ..checks import AnyArray, as_array, check_alpha
 
 
-def checked_regions(regions: Any, y: Any = None) -> np.ndarray:
+def checked_regions(regions: AnyArray, y: np.ndarray | None = None) -> np.ndarray:
     regions = as_array(regions, None)
     if regions.ndim != 2 or not (regions.dtype == bool or (regions.dtype.kind in "fi" and regions.shape[1] == 2)):
         raise ValueError(
@@ -18,29 +16,29 @@ def checked_regions(regions: Any, y: Any = None) -> np.ndarray:
     return regions
 
 
-def sizes(regions: Any) -> np.ndarray:
+def sizes(regions: AnyArray) -> np.ndarray:
     """Return each set's number of labels, or each interval's length; an empty one has size 0."""
     regions = checked_regions(regions)
     return regions.sum(axis=1) if regions.dtype == bool else np.fmax(regions[:, 1] - regions[:, 0], 0)
 
 
-def mean_size(regions: Any) -> float:
+def mean_size(regions: AnyArray) -> float:
     """Return the mean set size or interval length."""
     return float(sizes(regions).mean())
 
 
-def singleton_rate(sets: Any) -> float:
+def singleton_rate(sets: AnyArray) -> float:
     """Return the share of sets with exactly one label."""
     return float(np.mean(sizes(as_array(sets, bool)) == 1))
 
 
-def empty_rate(regions: Any) -> float:
+def empty_rate(regions: AnyArray) -> float:
     """Return the share of empty sets or intervals."""
     regions = checked_regions(regions)
     return float(np.mean(~(regions.any(axis=1) if regions.dtype == bool else regions[:, 0] <= regions[:, 1])))
 
 
-def interval_score(intervals: Any, y: Any, alpha: float) -> float:
+def interval_score(intervals: AnyArray, y: AnyArray, alpha: float) -> float:
     """Return the mean of length + 2/α · the distance from y to its interval. An empty interval scores ∞."""
     y = as_array(y).ravel()
     lower, upper = checked_regions(intervals, y).T

@@ -1,7 +1,5 @@
 """The look that all figures share."""
 
-from typing import Any
-
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
@@ -12,6 +10,6 @@ def axes(ax: Axes | None, width: float = 5.5, height: float = 3.8) -> Axes:
     return ax
 
 
-def literal(text: Any) -> str:
+def literal(text: object) -> str:
     """Return a user's text in a form that matplotlib does not read as mathematics."""
     return str(text).replace("$", r"\$")

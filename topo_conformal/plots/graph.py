@@ -1,6 +1,6 @@
 """Pictures of graphs: values on the nodes, a kernel, and hyperedges."""
 
-from typing import Any
+from typing import Protocol
 
 import networkx as nx
 import numpy as np
@@ -11,12 +11,19 @@ from matplotlib.patches import Polygon
 from scipy.spatial import ConvexHull
 from torch_geometric.data import Data
 
-from ..checks import as_array
+from ..checks import AnyArray, as_array
 from ..data import as_data, incidence, links
 from ..data.cache import per_structure
+from ..data.hosts import Graph
 from .axes import axes, literal
 
 MOST_NODES = 450
+
+
+class KernelLifting(Protocol):
+    """A lifting that can show its kernel, as `HypergraphKernelLifting` does."""
+
+    def similarity(self, data: Graph, node: int) -> AnyArray: ...
 
 
 @per_structure
@@ -61,7 +68,7 @@ def _colour(ax: Axes, positions: np.ndarray, values: np.ndarray, label: str) -> 
     ax.figure.colorbar(dots, ax=ax, label=literal(label), shrink=0.7)
 
 
-def node_plot(data: Any, values: Any, label: str = "", ax: Axes | None = None) -> Axes:
+def node_plot(data: Graph, values: AnyArray, label: str = "", ax: Axes | None = None) -> Axes:
     """Draw the graph with its nodes coloured by `values`, such as set sizes. `data.pos` is used if present."""
     ax = axes(ax, 5.5, 4.5)
     nodes, positions = _skeleton(as_data(data), ax)
@@ -69,7 +76,7 @@ def node_plot(data: Any, values: Any, label: str = "", ax: Axes | None = None) -
     return ax
 
 
-def kernel_plot(data: Any, lifting: Any, node: int = 0, ax: Axes | None = None) -> Axes:
+def kernel_plot(data: Graph, lifting: KernelLifting, node: int = 0, ax: Axes | None = None) -> Axes:
     """Draw the graph coloured by each node's similarity to `node`, which is ringed, under a lifting's kernel."""
     data, ax = as_data(data), axes(ax, 5.5, 4.5)
     nodes, positions = _skeleton(data, ax, node)
@@ -78,7 +85,7 @@ def kernel_plot(data: Any, lifting: Any, node: int = 0, ax: Axes | None = None) 
     return ax
 
 
-def hyperedge_plot(hypergraph: Any, most: int = 8, ax: Axes | None = None) -> Axes:
+def hyperedge_plot(hypergraph: Graph, most: int = 8, ax: Axes | None = None) -> Axes:
     """Draw up to `most` hyperedges as shaded shapes, choosing those that overlap least. Members take their colour."""
     data, ax = as_data(hypergraph), axes(ax, 5.0, 4.5)
     nodes, positions = _skeleton(data, ax)

@@ -1,7 +1,7 @@
 """Figures of coverage, size and calibration."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,19 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 from torch.distributions import Bernoulli, Categorical, Normal
 
-from ..checks import as_array, check_alpha
+from ..checks import AnyArray, as_array, check_alpha
 from ..metrics import sizes
 from ..metrics.calibration import class_table, empirical_frequency_binary_classification, empirical_frequency_regression
 from .axes import axes, literal
+
+Distribution: TypeAlias = Normal | Categorical | Bernoulli
+
+
+@runtime_checkable
+class Recalibration(Protocol):
+    """A map from a predictive to better quantiles, such as a fitted `IsotonicRecalibration`."""
+
+    quantile: Callable[..., AnyArray]  # of the predictive and a level
 
 
 def coverage_plot(
@@ -51,7 +60,7 @@ def coverage_plot(
     return ax
 
 
-def size_plot(regions: Any, ax: Axes | None = None) -> Axes:
+def size_plot(regions: AnyArray | Mapping[str, AnyArray], ax: Axes | None = None) -> Axes:
     """Plot the distribution of set sizes or of finite interval lengths, for one result or several by name."""
     named, ax = regions if isinstance(regions, Mapping) else {"": regions}, axes(ax)
     values = [size[np.isfinite(size)] for size in map(sizes, named.values())]
@@ -71,7 +80,7 @@ def size_plot(regions: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _frequencies(predictive: Any, y: Any, bins: int) -> pd.DataFrame:
+def _frequencies(predictive: Distribution, y: AnyArray, bins: int) -> pd.DataFrame:
     if isinstance(predictive, Normal):
         return empirical_frequency_regression(predictive, y, bins)
     table, y = class_table(predictive, y)
@@ -81,9 +90,9 @@ def _frequencies(predictive: Any, y: Any, bins: int) -> pd.DataFrame:
 
 
 def calibration_plot(
-    before: Normal | Categorical | Bernoulli,
-    y: Any,
-    after: Any = None,
+    before: Distribution,
+    y: AnyArray,
+    after: Distribution | Recalibration | None = None,
     bins: int = 10,
     names: tuple[str, str] = ("before", "after"),
     ax: Axes | None = None,
@@ -101,7 +110,7 @@ def calibration_plot(
     ax = axes(ax, 4.2, 4.2)
     ax.plot([0, 1], [0, 1], color="0.6", linewidth=1)
     curves = {"before": _frequencies(before, y, bins)}
-    if hasattr(after, "quantile"):
+    if isinstance(after, Recalibration):
         levels = curves["before"].predicted
         observed = [np.mean(as_array(y).ravel() <= as_array(after.quantile(before, level)).ravel()) for level in levels]
         curves["after"] = pd.DataFrame({"predicted": levels, "observed": observed})

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Graph: TypeAlias = "Data | Dataset | nx.Graph | tnx.Complex | topobench.Item"
 
+# A reader returns the attributes that must change, with None for one that must go.
 _READERS = (
     pyg.node_count,
     pyg.hypergraph_pairs,

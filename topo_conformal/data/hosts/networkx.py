@@ -1,25 +1,26 @@
 """NetworkX's graphs."""
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
 from ...checks import as_array
+from ..attributes import Fields
 from ..matrices import undirected_edges
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-def node_attributes(nodes: Mapping[Hashable, Mapping[str, Any]]) -> dict[str, Any]:
+def node_attributes(nodes: Mapping[Hashable, Fields]) -> Fields:
     """Stack the nodes' attributes: numbers into tensors, anything else into lists. `y` may have gaps."""
-    stacked: dict[str, Any] = {"node_ids": list(nodes), "num_nodes": len(nodes)}
+    stacked: Fields = {"node_ids": list(nodes), "num_nodes": len(nodes)}
     names = dict.fromkeys(name for known in nodes.values() for name in known if isinstance(name, str))
     for name in [name for name in names if name not in stacked]:
-        values = [known.get(name) for known in nodes.values()]
+        values: list = [known.get(name) for known in nodes.values()]
         present = [value for value in values if value is not None]
         if name == "y" and any(isinstance(value, str) for value in present):
             stacked["class_names"] = sorted({str(value) for value in present})

@@ -1,7 +1,6 @@
 """PyG's other forms of a graph: `HyperGraphData`, and a sparse `adj_t` in place of `edge_index`."""
 
 import copy
-from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -9,11 +8,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.data.hypergraph_data import HyperGraphData
 
+from ..attributes import Fields
 from ..cache import remembered
 from ..matrices import as_scipy
-
-# A graph's attributes. A reader returns those that must change, with None for one that must go.
-Fields: TypeAlias = dict[str, Any]
 
 
 def node_count(data: Data, fields: Fields) -> Fields:

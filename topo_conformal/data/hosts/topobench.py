@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from ..attributes import Fields
 from ..cache import remembered
 from ..matrices import membership_tensor
-from .pyg import Fields, moved_pairs
+from .pyg import moved_pairs
 
 Item = tuple[list[object], list[str]]
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Mapping
 from itertools import count, takewhile
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 from torch_geometric.data import Data
 
+from ..attributes import Fields
 from ..cache import remembered
 from ..matrices import membership_tensor, memberships, undirected_edges
-from .pyg import Fields
 
 
-def _of_rank(fields: Fields, name: str, collection: str, rank: int) -> Any:
+def _of_rank(fields: Fields, name: str, collection: str, rank: int) -> Tensor | None:
     """Return `incidence_1`, say, or else `incidences["rank_1"]`, as SCCN has it."""
     by_rank = fields.get(collection)
     return fields.get(f"{name}_{rank}", by_rank.get(f"rank_{rank}") if isinstance(by_rank, Mapping) else None)
@@ -45,8 +44,12 @@ def cells(data: Data, fields: Fields) -> Fields:
     first = next((matrix for matrix in given if matrix is not None), None)
     if first is None or np.ndim(first) != 2:
         return changes
-    ranks = (_of_rank(fields, "incidence", "incidences", rank) for rank in count(2))
-    higher = list(takewhile(lambda matrix: matrix is not None, ranks))
+    higher: list[Tensor] = []
+    for rank in count(2):
+        boundary = _of_rank(fields, "incidence", "incidences", rank)
+        if boundary is None:
+            break
+        higher.append(boundary)
     n = fields["num_nodes"] if "num_nodes" in fields else len((fields | changes)["x"])
 
     def read() -> Fields:

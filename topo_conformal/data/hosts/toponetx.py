@@ -1,11 +1,12 @@
 """TopoNetX's complexes and hypergraphs."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Collection, Hashable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
+from ..attributes import Fields
 from ..hypergraph import HypergraphData, from_incidence
 from ..matrices import membership_tensor, undirected_edges
 from .networkx import node_attributes
@@ -32,7 +33,7 @@ def _cells_by_rank(complex_: "tnx.Complex") -> dict[int, list[Cell]]:
     raise TypeError(f"Expected a TopoNetX complex or hypergraph, got {type(complex_).__name__}.")
 
 
-def _nodes(complex_: "tnx.Complex", cells: list[Cell]) -> dict[Hashable, Mapping[str, Any]]:
+def _nodes(complex_: "tnx.Complex", cells: list[Cell]) -> dict[Hashable, Fields]:
     """Return each node's attributes."""
     import toponetx as tnx
 
@@ -84,7 +85,7 @@ def from_toponetx(complex_: "tnx.Complex", rank: int | None = None) -> Hypergrap
 
 
 def colored_hypergraph(
-    matrix: sp.csr_array, ids: Sequence[Hashable], attributes: Sequence[Mapping[str, Any]]
+    matrix: sp.csr_array, ids: Sequence[Hashable], attributes: Sequence[Fields]
 ) -> "tnx.ColoredHyperGraph":
     """Build a TopoNetX hypergraph from an incidence matrix and each node's label and attributes."""
     import toponetx as tnx
