@@ -38,7 +38,8 @@ def synthetic(nodes: int = 3000, *, task: str = "classification", random_state: 
     heads, tails = rng.choice(nodes, (2, 3 * nodes), p=pull / pull.sum())
     stays = rng.random(len(heads)) < 0.6
     for label in np.unique(community):
-        members, inside = np.flatnonzero(community == label), stays & (community[heads] == label)
+        members = np.flatnonzero(community == label)
+        inside = stays & (community[heads] == label)
         tails[inside] = rng.choice(members, inside.sum(), p=pull[members] / pull[members].sum())
     edge_index = to_undirected(remove_self_loops(torch.tensor(np.array([heads, tails])))[0], num_nodes=nodes)
     x = rng.normal(size=(nodes, 12)) + 1.3 * np.eye(12)[community]

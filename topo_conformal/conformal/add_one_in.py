@@ -29,7 +29,8 @@ class AddOneIn(NamedTuple):
 
 def _judge(likelihoods: Tensor, candidates: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
     """Given [draws, n] likelihoods and [draws, ...] log-likelihoods, return who stays, and the sample sizes."""
-    flat, rank = candidates.flatten(1), conformal_rank(likelihoods.shape[1], alpha)
+    flat = candidates.flatten(1)
+    rank = conformal_rank(likelihoods.shape[1], alpha)
     peak = flat.amax(dim=0)
     weights = (flat - peak).exp_()
     squares = weights.square().sum(dim=0)
@@ -44,7 +45,8 @@ def _joined(parts: list[tuple[Tensor, Tensor]]) -> AddOneIn:
 def add_one_in_sets(known: Tensor, candidates: Tensor, alpha: float) -> AddOneIn:
     """`known` is the log-likelihood of each label, [draws, n]; `candidates` is [draws, m, classes]."""
     warn_of_too_few(known.shape[1], alpha)
-    likelihoods, (draws, m, classes) = known.exp(), candidates.shape
+    likelihoods = known.exp()
+    draws, m, classes = candidates.shape
     return _joined(
         [_judge(likelihoods, candidates[:, span], alpha) for span in spans(m, 1 + _ENTRIES // (draws * classes))]
     )
@@ -69,7 +71,8 @@ def _intervals(likelihoods: Tensor, means: Tensor, noise: Tensor, alpha: float) 
     for _ in range(12):
         middle = (inside + outside) / 2
         kept, sizes = judge(middle)
-        inside, outside = middle.where(kept, inside), outside.where(kept, middle)
+        inside = middle.where(kept, inside)
+        outside = outside.where(kept, middle)
     outside = torch.where(unbounded, torch.tensor([-math.inf, math.inf]), outside)
     return outside.where(stays.any(dim=1, keepdim=True), math.nan), sizes
 
@@ -77,5 +80,6 @@ def _intervals(likelihoods: Tensor, means: Tensor, noise: Tensor, alpha: float) 
 def add_one_in_intervals(known: Tensor, means: Tensor, noise: Tensor, alpha: float) -> AddOneIn:
     """`known` is as for sets; `means` and `noise` are [draws, m]. An interval is the hull of the values that stay."""
     warn_of_too_few(known.shape[1], alpha)
-    likelihoods, parts = known.exp(), spans(means.shape[1], 1 + _ENTRIES // (len(means) * _GRID))
+    likelihoods = known.exp()
+    parts = spans(means.shape[1], 1 + _ENTRIES // (len(means) * _GRID))
     return _joined([_intervals(likelihoods, means[:, span], noise[:, span], alpha) for span in parts])

@@ -20,9 +20,11 @@ def lac(probabilities: AnyArray) -> np.ndarray:
 def _log_odds(p: np.ndarray) -> np.ndarray:
     scores = np.empty_like(p)
     for node in range(len(p)):
-        top, rest = np.argmax(p[node]), 0.0
+        top = np.argmax(p[node])
+        rest = 0.0
         for label in range(p.shape[1]):  # 1 - p would round to 0 for a sure class, so add up the others
-            rest += p[node, label] * (label != top)
+            if label != top:
+                rest += p[node, label]
         for label in range(p.shape[1]):
             others = rest if label == top else rest - p[node, label] + p[node, top]
             scores[node, label] = others / p[node, label]
@@ -44,19 +46,23 @@ def _ranked(p: np.ndarray, u: np.ndarray, by_mass: bool, scores: np.ndarray) -> 
             before = 0.0
             for label in np.argsort(-p[node], kind="mergesort"):
                 weight = p[node, label] if by_mass else 1.0
-                scores[node, label], before = before + u[node] * weight, before + weight
+                scores[node, label] = before + u[node] * weight
+                before += weight
             continue
         for label in range(classes):
-            own, before = p[node, label], 0.0
+            own = p[node, label]
+            before = 0.0
             for other in range(classes):
                 likelier = (p[node, other] > own) | ((p[node, other] == own) & (other < label))
-                before += (p[node, other] if by_mass else 1.0) * likelier
+                weight = p[node, other] if by_mass else 1.0
+                before += weight * likelier  # a product, because a branch would not use vector instructions
             scores[node, label] = before + u[node] * (own if by_mass else 1.0)
 
 
 def _cumulative(probabilities: AnyArray, u: AnyArray, by_mass: bool) -> np.ndarray:
     p = np.ascontiguousarray(as_array(probabilities))
-    scores, draws = np.empty_like(p), np.full(len(p), as_array(u))
+    scores = np.empty_like(p)
+    draws = np.full(len(p), as_array(u))
     map_threads(lambda rows: _ranked(p[rows], draws[rows], by_mass, scores[rows]), spans(len(p), 2**15))
     return scores
 

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from ..parallel import compiled
 from ..randomness import uniform
 from .plane import Plane, Span
 from .split import CalibrationWarning, checked_scores, conformal_rank, nodes_needed
+
+
+class _Distinct(NamedTuple):
+    """The distinct rows of a table, which is `rows[inverse]`."""
+
+    rows: np.ndarray
+    inverse: np.ndarray
 
 
 @compiled
@@ -35,16 +43,17 @@ def _number_rows(bits: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
         if table[slot] < 0:
             if count == most:
                 return firsts, numbers[:0]
-            table[slot], firsts[count] = count, row
+            table[slot] = count
+            firsts[count] = row
             count += 1
         numbers[row] = table[slot]
     return firsts[:count], numbers
 
 
-def _distinct(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _distinct(rows: np.ndarray, most: int) -> _Distinct | None:
     """Return the distinct rows and each row's number among them, or `None` if there are more than `most`."""
     firsts, numbers = _number_rows(rows.view(np.int64), most)
-    return (rows[firsts], numbers) if len(numbers) == len(rows) else None
+    return _Distinct(rows[firsts], numbers) if len(numbers) == len(rows) else None
 
 
 def _checked_basis(what: str, basis: AnyArray) -> np.ndarray:
@@ -63,18 +72,21 @@ class ConditionalCalibration:
     """
 
     def __init__(self, scores: AnyArray, basis: AnyArray, alpha: float) -> None:
-        self.scores, self.basis = checked_scores(scores).copy(), _checked_basis("the basis", basis)
+        self.scores = checked_scores(scores).copy()
+        self.basis = _checked_basis("the basis", basis)
         if len(self.basis) != len(self.scores):
             raise ValueError(
                 f"The basis has {len(self.basis)} rows for {len(self.scores)} scores. Give one row a score."
             )
-        self.alpha, self.span = check_alpha(alpha), Span(self.basis)
+        self.alpha = check_alpha(alpha)
+        self.span = Span(self.basis)
         # With as many distinct rows as dimensions, each is a group with a threshold of its own: Mondrian conformal.
         self.groups: dict[bytes, np.ndarray] = {}
-        if (found := _distinct(self.basis, self.span.rank)) and found[0].any(axis=1).all():
-            order = np.lexsort((self.scores, found[1]))
-            parts = np.split(self.scores[order], np.cumsum(np.bincount(found[1]))[:-1])
-            self.groups = {row.tobytes(): part for row, part in zip(found[0], parts, strict=False)}
+        distinct = _distinct(self.basis, self.span.rank)
+        if distinct is not None and distinct.rows.any(axis=1).all():
+            order = np.lexsort((self.scores, distinct.inverse))
+            parts = np.split(self.scores[order], np.cumsum(np.bincount(distinct.inverse))[:-1])
+            self.groups = {row.tobytes(): part for row, part in zip(distinct.rows, parts, strict=False)}
 
     @cached_property
     def _plane(self) -> Plane:
@@ -100,21 +112,24 @@ class ConditionalCalibration:
             result[seen] = self._plane.thresholds(self.span.coordinates(tests[seen]), u[seen] - self.alpha)
         return result
 
-    def _thresholds(self, tests: np.ndarray, u: np.ndarray, found: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
-        if found is None:
+    def _thresholds(self, tests: np.ndarray, u: np.ndarray, distinct: _Distinct | None) -> np.ndarray:
+        if distinct is None:
             return self._solve(tests, u)
-        rows, numbers = found
+        rows, numbers = distinct
         if len(rows) < len(tests) and (u == 1).all():
-            return self._thresholds(rows, u[: len(rows)], (rows, np.arange(len(rows))))[numbers]
-        result, known = np.empty(len(tests)), np.zeros(len(tests), bool)
+            return self._thresholds(rows, u[: len(rows)], _Distinct(rows, np.arange(len(rows))))[numbers]
+        result = np.empty(len(tests))
+        known = np.zeros(len(tests), bool)
         for number, row in enumerate(rows if self.groups else []):
-            if (ordered := self.groups.get(row.tobytes())) is not None:
+            ordered = self.groups.get(row.tobytes())
+            if ordered is not None:
                 members = numbers == number
-                result[members], known[members] = self._of_group(ordered, u[members]), True
+                result[members] = self._of_group(ordered, u[members])
+                known[members] = True
         result[~known] = self._solve(tests[~known], u[~known])
         return result
 
-    def _repeats(self, tests: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    def _repeats(self, tests: np.ndarray) -> _Distinct | None:
         return _distinct(tests, len(tests) if self.groups else 256 + len(tests) // 8)
 
     def thresholds(self, test_basis: AnyArray, u: AnyArray = 1.0) -> np.ndarray:
@@ -126,9 +141,9 @@ class ConditionalCalibration:
         """Return `test_scores <= thresholds(test_basis)`, solving only for the scores that lie near theirs."""
         tests, u = self._tests(test_basis, u)
         test_scores = checked_scores(test_scores)
-        found = self._repeats(tests)
-        if self.groups or not self.span.rank or (found is not None and (u == 1).all()):
-            return test_scores <= self._thresholds(tests, u, found)
+        distinct = self._repeats(tests)
+        if self.groups or not self.span.rank or (distinct is not None and (u == 1).all()):
+            return test_scores <= self._thresholds(tests, u, distinct)
         coordinates = self.span.coordinates(tests)
         gaps = test_scores - coordinates @ self._plane.beta
         near = (np.abs(gaps) <= self._plane.margins(coordinates)) | self.span.misses(tests)
@@ -171,7 +186,8 @@ def conditional_thresholds(
     """
     u = uniform(random_state, "threshold", np.arange(np.shape(test_basis)[0])) if randomize else 1.0
     result = ConditionalCalibration(scores, basis, alpha).thresholds(test_basis, u)
-    if (infinite := np.isposinf(result)).any():
+    infinite = np.isposinf(result)
+    if infinite.any():
         warnings.warn(
             f"{infinite.sum()} thresholds are infinite, the first for test row {infinite.argmax()}: at alpha={alpha:g} "
             f"each group needs {nodes_needed(alpha)} calibration points. Use fewer basis functions or raise alpha.",

@@ -20,10 +20,12 @@ class Span:
 
     def __init__(self, basis: np.ndarray) -> None:
         largest = np.abs(basis).max(axis=0, initial=0)
-        self.unused, self.scales = largest == 0, np.where(largest > 0, largest, 1)
+        self.unused = largest == 0
+        self.scales = np.where(largest > 0, largest, 1)
         _, values, axes = np.linalg.svd(np.linalg.qr(basis / self.scales, mode="r"))
         self.rank = int(np.sum(values > 1e-11 * values.max(initial=0)))
-        self.axes, self.unseen = axes[: self.rank].T / values[: self.rank], axes[self.rank :].T
+        self.axes = axes[: self.rank].T / values[: self.rank]
+        self.unseen = axes[self.rank :].T
         self.condition = values[0] / values[self.rank - 1] if self.rank else 1.0
 
     def coordinates(self, rows: np.ndarray) -> np.ndarray:
@@ -44,33 +46,42 @@ class Plane:
     def __init__(self, scores: np.ndarray, rows: np.ndarray, tau: float, condition: float) -> None:
         sizes = np.linalg.norm(rows, axis=1)
         scores, rows, sizes = (part[sizes > 0] for part in (scores, rows, sizes))
-        (n, d), rng = rows.shape, np.random.default_rng(0)
+        n, d = rows.shape
+        rng = np.random.default_rng(0)
         spread = np.abs(scores - np.median(scores))
         typical = np.median(spread[spread > 0]) if spread.any() else abs(scores[0]) or 1e-100
         noise = 2.0**-38 * (typical + spread) + 16 * _EPSILON * np.abs(scores)
         nudges = noise * rng.uniform(-1, 1, n)
-        self.rows, self.sizes, self.tau = rows / sizes[:, None], sizes, tau
+        self.rows = rows / sizes[:, None]
+        self.sizes = sizes
+        self.tau = tau
         self.targets = (scores + nudges) / sizes
 
         # Each fit starts from the fit to a quarter as many points, so that few of them change sides.
-        basis, shuffled = scipy.linalg.qr(rows.T, mode="r", pivoting=True)[1][:d], rng.permutation(n)
+        _, pivots = scipy.linalg.qr(rows.T, mode="r", pivoting=True)
+        basis = pivots[:d]
+        shuffled = rng.permutation(n)
         for shrink in range(int(np.log(max(n / (16 * d), 1)) / np.log(4)), -1, -1):
-            basis, points, sides = self._fit(basis, shuffled[: n >> 2 * shrink])
+            basis, points, sides = self._fit(basis, shuffled[: n // 4**shrink])
         self.vertex, order, self.beta = self._vertex(basis, points, sides)
         rounding = 8 * _EPSILON * condition * (np.abs(scores) + sizes * np.linalg.norm(self.beta))
-        self.nudges, self.slack = (nudges / sizes)[order], ((2 * noise + rounding) / sizes)[order]
+        self.nudges = (nudges / sizes)[order]
+        self.slack = ((2 * noise + rounding) / sizes)[order]
 
     def _vertex(
         self, basis: np.ndarray, points: np.ndarray, sides: np.ndarray | None = None
     ) -> tuple[simplex.Vertex, np.ndarray, np.ndarray]:
         """Return the vertex of `basis` among `points`, the points in its order, and its β."""
         others = ~np.isin(points, basis, kind="table")
-        points, beta = points[others], np.linalg.solve(self.rows[basis], self.targets[basis])
+        points = points[others]
+        beta = np.linalg.solve(self.rows[basis], self.targets[basis])
         residuals = self.targets[points] - self.rows[points] @ beta
         sides = np.where(residuals > 0, 1.0, -1.0) if sides is None else sides[others]
         distances = np.maximum(residuals * sides, 0)
-        nearest, zeros = np.argsort(distances), np.zeros(len(basis))
-        order, sides = np.concatenate([basis, points[nearest]]), np.concatenate([zeros, sides[nearest]])
+        nearest = np.argsort(distances)
+        zeros = np.zeros(len(basis))
+        order = np.concatenate([basis, points[nearest]])
+        sides = np.concatenate([zeros, sides[nearest]])
         rows = self.rows[order]
         sizes = self.sizes[order]
         residuals = np.concatenate([zeros, distances[nearest]]) * sides

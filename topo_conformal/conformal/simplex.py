@@ -50,8 +50,10 @@ class Walk(NamedTuple):
 @compiled
 def new_walk(vertex: Vertex) -> Walk:
     n, d = vertex.rows.shape
-    points, small = np.empty((4, n)), np.empty((4, d))
-    basis, inverse = np.empty(d, np.int64), np.empty((d, d))
+    points = np.empty((4, n))
+    small = np.empty((4, d))
+    basis = np.empty(d, np.int64)
+    inverse = np.empty((d, d))
     return Walk(basis, inverse, points[0], points[1], points[2], points[3], small[0], small[1], small[2], small[3])
 
 
@@ -72,7 +74,8 @@ def _add(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 @inner
 def _price(out: np.ndarray, columns: np.ndarray, move: np.ndarray, lo: int, hi: int) -> None:
     """out[i] = q_i · move, for i from lo to hi, four coordinates to a pass."""
-    part, d = out[lo:hi], len(move)
+    part = out[lo:hi]
+    d = len(move)
     part[:] = 0.0
     for k in range(0, d - 3, 4):
         a = columns[k, lo:hi]
@@ -94,15 +97,20 @@ def _bound(tau: float, size: float, side: float) -> float:
 @inner
 def _most_violated(vertex: Vertex, walk: Walk) -> tuple[int, float]:
     """Return the basic η that lies farthest outside its bounds, by steepest edge, and by how much, signed."""
-    leaving, excess, steepest = -1, 0.0, 0.0
+    leaving = -1
+    excess = 0.0
+    steepest = 0.0
     for j, point in enumerate(walk.basis):
-        size, eta = vertex.sizes[point], _dot(walk.inverse[j], walk.demand)
+        size = vertex.sizes[point]
+        eta = _dot(walk.inverse[j], walk.demand)
         walk.eta[j] = eta
         outside = eta - min(max(eta, (vertex.tau - 1) * size), vertex.tau * size)
         if abs(outside) > _FEASIBLE * size:
             steepness = outside**2 / _dot(walk.inverse[j], walk.inverse[j])
             if steepness > steepest:
-                leaving, excess, steepest = j, outside, steepness
+                leaving = j
+                excess = outside
+                steepest = steepness
     return leaving, excess
 
 
@@ -123,20 +131,25 @@ def _find_crossings(vertex: Vertex, walk: Walk, lo: int, hi: int) -> None:
 def _bring_in_reach(vertex: Vertex, walk: Walk, lo: int, hi: int) -> None:
     _price(walk.residuals, vertex.columns, walk.shift, lo, hi)
     for i in range(lo, hi):
-        walk.residuals[i], walk.sides[i] = vertex.residuals[i] - walk.residuals[i], vertex.sides[i]
+        walk.residuals[i] = vertex.residuals[i] - walk.residuals[i]
+        walk.sides[i] = vertex.sides[i]
 
 
 @inner
 def _long_step(vertex: Vertex, walk: Walk, descent: float, reach: int) -> tuple[int, int]:
     """Pass points, flipping their η, while the dual objective falls. Return the one that stops it, or -1."""
-    n, ratios = len(vertex.sizes), walk.ratios
+    n = len(vertex.sizes)
+    ratios = walk.ratios
     _find_crossings(vertex, walk, 0, reach)
-    moved, along = _dot(walk.shift, walk.shift), _dot(walk.shift, walk.direction)
+    moved = _dot(walk.shift, walk.shift)
+    along = _dot(walk.shift, walk.direction)
     while True:
-        point, step = -1, np.inf
+        point = -1
+        step = np.inf
         for i in range(reach):
             if ratios[i] < step:
-                point, step = i, ratios[i]
+                point = i
+                step = ratios[i]
         if reach < n and (point < 0 or moved + step * (2 * along + step) >= vertex.residuals[reach] ** 2):
             wider = min(n, reach + max(16, reach // 64 * 16))
             _bring_in_reach(vertex, walk, reach, wider)
@@ -150,15 +163,19 @@ def _long_step(vertex: Vertex, walk: Walk, descent: float, reach: int) -> tuple[
             return point, reach
         descent -= relief
         _add(walk.demand, walk.sides[point] * vertex.sizes[point], vertex.rows[point])
-        walk.sides[point], ratios[point] = -walk.sides[point], np.inf
+        walk.sides[point] = -walk.sides[point]
+        ratios[point] = np.inf
 
 
 @inner
 def _exchange(vertex: Vertex, walk: Walk, leaving: int, entering: int, side: float) -> None:
-    old, row = walk.basis[leaving], vertex.rows[entering]
+    old = walk.basis[leaving]
+    row = vertex.rows[entering]
     _add(walk.demand, _bound(vertex.tau, vertex.sizes[entering], walk.sides[entering]), row)
     _add(walk.demand, -_bound(vertex.tau, vertex.sizes[old], side), vertex.rows[old])
-    walk.basis[leaving], walk.sides[entering], walk.sides[old] = entering, 0.0, side
+    walk.basis[leaving] = entering
+    walk.sides[entering] = 0.0
+    walk.sides[old] = side
     _eliminate(walk.inverse, leaving, row)
 
 
@@ -197,7 +214,9 @@ def solve(vertex: Vertex, walk: Walk, v: np.ndarray, careful: bool) -> tuple[int
     """
     n, d = vertex.rows.shape
     for j in range(d):
-        walk.basis[j], walk.shift[j], walk.demand[j] = j, 0.0, -v[j] - vertex.pull[j]
+        walk.basis[j] = j
+        walk.shift[j] = 0.0
+        walk.demand[j] = -v[j] - vertex.pull[j]
         for k in range(d):
             walk.inverse[j, k] = vertex.inverse[j, k]
     reach = min(n, d // 16 * 16 + 32)
@@ -233,7 +252,9 @@ def shifts(vertex: Vertex, tests: np.ndarray, u: np.ndarray, nudges: np.ndarray,
 
     The perturbation `nudges` is taken out of the result again, and each basic point's `slack` rounds it up.
     """
-    walk, v, result = new_walk(vertex), np.empty(tests.shape[1]), np.empty(len(tests))
+    walk = new_walk(vertex)
+    v = np.empty(tests.shape[1])
+    result = np.empty(len(tests))
     for test, row in enumerate(tests):
         v[:] = 0.0
         _add(v, u[test], row)

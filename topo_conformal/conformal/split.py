@@ -59,7 +59,8 @@ def split_threshold(scores: AnyArray, alpha: float) -> float:
         >>> split_threshold(range(1, 101), alpha=0.1)
         91.0
     """
-    scores, alpha = checked_scores(scores), check_alpha(alpha)
+    scores = checked_scores(scores)
+    alpha = check_alpha(alpha)
     warn_of_too_few(len(scores), alpha)
     return order_statistic(scores, conformal_rank(len(scores), alpha))
 
@@ -70,7 +71,8 @@ def p_values(scores: AnyArray, test_scores: AnyArray, u: AnyArray = 1.0) -> np.n
     With `u=1` a label is in the split conformal set exactly when its p-value exceeds α. With `u` uniform on
     (0, 1), the true label's p-value is exactly uniform, ties or not.
     """
-    ordered, test_scores = np.sort(checked_scores(scores)), as_array(test_scores)
+    ordered = np.sort(checked_scores(scores))
+    test_scores = as_array(test_scores)
     check_finite("the test scores", test_scores, "Check the model's outputs.", allow_infinite=True)
     below, up_to = (np.searchsorted(ordered, test_scores, side) for side in ("left", "right"))
     return (len(ordered) - up_to + as_array(u) * (1 + up_to - below)) / (len(ordered) + 1)

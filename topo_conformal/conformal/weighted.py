@@ -41,7 +41,8 @@ def weighted_thresholds(
         >>> weighted_thresholds([1, 2, 3, 4], [1, 1, 1, 5], [1, 9], alpha=0.25).tolist()
         [4.0, inf]
     """
-    scores, own = checked_scores(scores), np.atleast_1d(as_array(test_weights))
+    scores = checked_scores(scores)
+    own = np.atleast_1d(as_array(test_weights))
     shared = not sp.issparse(weights) and as_array(weights).ndim == 1
     matrix = sp.csr_array(weights if sp.issparse(weights) else np.atleast_2d(as_array(weights)), dtype=np.float64)
     if matrix.shape != (1 if shared else len(own), len(scores)):

@@ -39,7 +39,8 @@ def node_axes(data: Data, key: str) -> tuple[int, ...]:
 
     The size decides. Only where there are as many edges or cells as nodes does the name decide too.
     """
-    shape, n = _shape(data[key]), data.num_nodes
+    shape = _shape(data[key])
+    n = data.num_nodes
     if key in _CELLS_BY_NODES:
         return (1,) if shape[1:] == (n,) else ()
     if key in _OF_THE_GRAPH or shape[:1] != (n,):

@@ -20,7 +20,9 @@ _REMEDY = "Fill them in, for example with the column's mean, or drop the column.
 
 @compiled
 def _compress(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values, columns, starts = np.empty(size), np.empty(size, np.int32), np.zeros(len(x) + 1, np.int32)
+    values = np.empty(size)
+    columns = np.empty(size, np.int32)
+    starts = np.zeros(len(x) + 1, np.int32)
     filled = 0
     for row in range(len(x)):
         for column in range(x.shape[1]):

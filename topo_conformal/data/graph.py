@@ -36,7 +36,8 @@ def group_by(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     for key in keys:
         starts[key + 1] += 1
     starts = np.cumsum(starts)
-    free, order = starts[:-1].copy(), np.empty(len(keys), np.int64)
+    free = starts[:-1].copy()
+    order = np.empty(len(keys), np.int64)
     for position, key in enumerate(keys):
         order[free[key]] = position
         free[key] += 1
@@ -55,7 +56,9 @@ def _is_clean(heads: np.ndarray, tails: np.ndarray, weight_bits: np.ndarray) -> 
     """Tell whether edges are sorted, distinct, no loops and, by a 64-bit checksum, listed in both directions."""
     imbalance = 0
     for edge in range(len(heads)):
-        head, tail, bits = heads[edge], tails[edge], weight_bits[edge]
+        head = heads[edge]
+        tail = tails[edge]
+        bits = weight_bits[edge]
         if head == tail or bits << 1 == 0 or (edge and (head, tail) <= (heads[edge - 1], tails[edge - 1])):
             return False
         imbalance += _mix(head, tail, bits) - _mix(tail, head, bits)
@@ -69,18 +72,24 @@ def _symmetrise(ends: np.ndarray, weights: np.ndarray, n: int) -> tuple[np.ndarr
         for head in ends[0]:
             starts[head + 1] += 1
         return np.cumsum(starts), ends[1].astype(np.int32), weights.copy()
-    heads, tails = np.concatenate((ends[0], ends[1])), np.concatenate((ends[1], ends[0]))
+    heads = np.concatenate((ends[0], ends[1]))
+    tails = np.concatenate((ends[1], ends[0]))
     by_tail = group_by(tails, n)[1]
-    starts, size = np.zeros(n + 1, np.int64), 0
-    columns, values = np.empty(len(heads), np.int32), np.empty(len(heads))
+    starts = np.zeros(n + 1, np.int64)
+    size = 0
+    columns = np.empty(len(heads), np.int32)
+    values = np.empty(len(heads))
     for edge in by_tail[group_by(heads[by_tail], n)[1]]:
-        head, tail, weight = heads[edge], tails[edge], weights[edge % len(weights)]
+        head = heads[edge]
+        tail = tails[edge]
+        weight = weights[edge % len(weights)]
         if head == tail or weight == 0:
             continue
         if starts[head + 1] > 0 and columns[size - 1] == tail:
             values[size - 1] = max(values[size - 1], weight)
         else:
-            columns[size], values[size] = tail, weight
+            columns[size] = tail
+            values[size] = weight
             starts[head + 1] += 1
             size += 1
     return np.cumsum(starts), columns[:size].copy(), values[:size].copy()
@@ -89,7 +98,9 @@ def _symmetrise(ends: np.ndarray, weights: np.ndarray, n: int) -> tuple[np.ndarr
 def adjacency_rows(data: Data) -> Rows:
     """Return `adjacency` as bare arrays."""
     data = as_data(data)
-    n, edge_index, edge_weight = data.num_nodes, data.edge_index, data.edge_weight
+    n = data.num_nodes
+    edge_index = data.edge_index
+    edge_weight = data.edge_weight
     if edge_index is None and has_hyperedges(data):
         raise ValueError(
             "The data is a hypergraph without edges, so a graph backbone or kernel has nothing to read. "
@@ -194,7 +205,8 @@ def _row_products(
 
 def product(matrix: sp.csr_array, table: np.ndarray) -> np.ndarray:
     """Return `matrix @ table` on all cores, where SciPy uses one."""
-    table, out = np.ascontiguousarray(table, np.float64), np.zeros((matrix.shape[0], table.shape[1]))
+    table = np.ascontiguousarray(table, np.float64)
+    out = np.zeros((matrix.shape[0], table.shape[1]))
     step = 1 + 2**21 * len(out) // (1 + matrix.nnz * table.shape[1])
 
     def fill(rows: slice) -> None:
@@ -208,7 +220,9 @@ class NeighbourMean:
     """The mean over each node's neighbours, as `mean @ values`. A node without any keeps its own value."""
 
     def __init__(self, links: sp.csr_array, through_hyperedges: bool) -> None:
-        self.links, self.back, self.own = links, None, np.zeros((links.shape[0], 1))
+        self.links = links
+        self.back = None
+        self.own = np.zeros((links.shape[0], 1))
         if through_hyperedges:  # each hyperedge offers the mean of its other members
             others = links.sum(axis=0) - 1
             share = np.divide(1, others, out=np.zeros(len(others)), where=others > 0)

@@ -71,7 +71,8 @@ def _graph_of_batch(batch: Batch, number: int) -> "HypergraphData":
     slices = {key: bounds for key, bounds in batch._slice_dict.items() if key not in sparse}
     graph = separate(type(batch).__bases__[-1], batch, number, slices, batch._inc_dict)
     for key in sparse:
-        block, (starts, stops) = batch[key], batch._slice_dict[key][number : number + 2]
+        block = batch[key]
+        starts, stops = batch._slice_dict[key][number : number + 2]
         for axis, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
             block = taken(block, (axis,), torch.arange(start, stop))
         graph[key] = block
@@ -117,11 +118,9 @@ class HypergraphData(Data):
         return copy.copy(self).update(of_nodes(self, nodes))
 
     def __cat_dim__(self, key: str, value: object, *args: object, **kwargs: object) -> int | tuple[int, int] | None:
-        return (
-            (0, 1)
-            if key in ("incidence_hyperedges", "incidence_1")
-            else super().__cat_dim__(key, value, *args, **kwargs)
-        )
+        if key in ("incidence_hyperedges", "incidence_1"):
+            return (0, 1)
+        return super().__cat_dim__(key, value, *args, **kwargs)
 
     def __inc__(self, key: str, value: Tensor, *args: object, **kwargs: object) -> Tensor | int:
         if key == "hyperedge_index":

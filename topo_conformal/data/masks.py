@@ -20,7 +20,8 @@ def is_mask(values: np.ndarray) -> bool:
 
 def stored_mask(data: Data, key: str) -> np.ndarray:
     """Return the mask `data[key]` as bool [nodes, splits]. It may date from before the graph grew."""
-    values, n = np.atleast_1d(as_array(data[key], None)), data.num_nodes
+    values = np.atleast_1d(as_array(data[key], None))
+    n = data.num_nodes
     if is_mask(values) and len(values) <= n:
         mask = values.reshape(len(values), -1) != 0 if values.size else np.zeros((0, 1), bool)
         return np.pad(mask, [(0, n - len(mask)), (0, 0)])
@@ -39,7 +40,8 @@ def masks_for_indices(data: Data, fields: dict[str, Any]) -> dict[str, torch.Ten
         key = f"{part}_mask" if f"{part}_mask" in fields else f"{part}_index"  # the name that MaskToIndex gives
         if key not in fields or getattr(fields[key], "dtype", None) == torch.bool:
             continue
-        indices, n = np.atleast_1d(as_array(fields[key], None)), fields.get("num_nodes") or data.num_nodes
+        indices = np.atleast_1d(as_array(fields[key], None))
+        n = fields.get("num_nodes") or data.num_nodes
         if np.shape(fields.get("y", range(n)))[:1] != (n,) or indices.ndim > 1 or indices.dtype.kind not in "iu":
             continue  # with a label for each graph, TopoBench's masks say which part the graph is in
         if key.endswith("mask") and isinstance(data, Batch) and not is_mask(indices):  # joined without offsets

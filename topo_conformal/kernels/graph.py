@@ -27,7 +27,9 @@ class GraphKernel:
     """
 
     def __init__(self, kernel: SpectralKernel, laplacian: Laplacian, dense_device: torch.device | None = None) -> None:
-        self.kernel, self.laplacian, self.dense = kernel, laplacian, None
+        self.kernel = kernel
+        self.laplacian = laplacian
+        self.dense = None
         if dense_device is not None:
             n = len(laplacian)
             check_memory(f"The dense way on {n:,} nodes", 40 * n * n, "Use way='series'.")

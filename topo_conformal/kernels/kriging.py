@@ -15,14 +15,12 @@ RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 30.0)
 
 def kernel_times(kernel: SpectralKernel, laplacian: Laplacian, table: np.ndarray) -> np.ndarray:
     """Return the kernel's response times [n, columns]."""
-    coefficients = expand(
-        kernel, laplacian.scale, _TOLERANCE * float(kernel.response(np.array(2.0))) + 1e-9
-    ).coefficients
+    tolerance = _TOLERANCE * float(kernel.response(np.array(2.0))) + 1e-9
+    coefficients = expand(kernel, laplacian.scale, tolerance).coefficients
     padded = np.pad(table, [(0, 0), (0, -table.shape[1] % WIDTH)])
     blocks = [np.ascontiguousarray(padded[:, span]) for span in spans(padded.shape[1], WIDTH)]
-    return np.hstack(map_threads(lambda block: chebyshev_times(laplacian.step, coefficients, block), blocks))[
-        :, : table.shape[1]
-    ]
+    products = map_threads(lambda block: chebyshev_times(laplacian.step, coefficients, block), blocks)
+    return np.hstack(products)[:, : table.shape[1]]
 
 
 @dataclass(frozen=True)
@@ -35,26 +33,31 @@ class Kriging:
     def mean(self, laplacian: Laplacian, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         """Return K[:, T] (K[T, T] + ridge · I)⁻¹ values[T] for each column, where T is that column of `known`."""
         residual = values * known
-        mean, direction, norms = np.zeros(residual.shape), residual, (residual**2).sum(axis=0)
+        mean = np.zeros(residual.shape)
+        direction = residual
+        norms = (residual**2).sum(axis=0)
         goal = _TOLERANCE**2 * norms
         for _ in range(500):
             if (norms <= goal).all():
                 break
-            spread = kernel_times(self.kernel, laplacian, direction)
-            bent = spread * known + self.ridge * direction
-            length = norms / np.maximum((direction * bent).sum(axis=0), 1e-300)
-            mean, residual, previous = mean + length * spread, residual - length * bent, norms
+            kernel_product = kernel_times(self.kernel, laplacian, direction)
+            system_product = kernel_product * known + self.ridge * direction
+            step_size = norms / np.maximum((direction * system_product).sum(axis=0), 1e-300)
+            mean = mean + step_size * kernel_product
+            residual = residual - step_size * system_product
+            previous = norms
             norms = (residual**2).sum(axis=0)
             direction = residual + norms / np.maximum(previous, 1e-300) * direction
         return mean
 
     def held_out(self, laplacian: Laplacian, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Return the mean for one value a node, in which each of `nodes` is predicted without its own 32nd of them."""
-        known, parts = np.zeros((len(values), WIDTH), bool), np.arange(len(nodes)) % WIDTH
-        known[nodes] = parts[:, None] != np.arange(WIDTH)
+        known = np.zeros((len(values), WIDTH), bool)
+        fold_of = np.arange(len(nodes)) % WIDTH
+        known[nodes] = fold_of[:, None] != np.arange(WIDTH)
         means = self.mean(laplacian, values[:, None], known)
         result = means.mean(axis=1)
-        result[nodes] = means[nodes, parts]
+        result[nodes] = means[nodes, fold_of]
         return result
 
 
@@ -74,17 +77,19 @@ def tune(
 
     `values` is [n, outputs]. Also return the held-out errors of the choice, [len(judged), outputs].
     """
-    (n, outputs), rows = values.shape, np.arange(len(judged))
+    n, outputs = values.shape
+    rows = np.arange(len(judged))
     folds = max(WIDTH // (len(RIDGES) * outputs), 2)
-    parts = rng.permutation(len(judged)) % folds
+    fold_of = rng.permutation(len(judged)) % folds
     known = np.zeros((n, folds, len(RIDGES), outputs), bool)
     known[nodes] = True
-    known[judged, parts] = False
-    table, results = np.broadcast_to(values[:, None, None], known.shape).reshape(n, -1), []
+    known[judged, fold_of] = False
+    table = np.broadcast_to(values[:, None, None], known.shape).reshape(n, -1)
+    results = []
     for kernel in kernels:
         ridges = np.multiply(RIDGES, np.mean(prior_draws(kernel, laplacian, rng, 4) ** 2))
         by_column = np.broadcast_to(ridges[:, None], known.shape[1:]).ravel()
         means = Kriging(kernel, by_column).mean(laplacian, table, known.reshape(n, -1)).reshape(known.shape)
-        errors = values[judged, None] - means[judged][rows, parts]
+        errors = values[judged, None] - means[judged][rows, fold_of]
         results += [(Kriging(kernel, float(ridge)), errors[:, place]) for place, ridge in enumerate(ridges)]
     return min(results, key=lambda result: np.mean(result[1] ** 2))

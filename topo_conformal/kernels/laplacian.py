@@ -29,17 +29,21 @@ def _normalise(graph: Rows) -> np.ndarray:
 @compiled
 def _label_components(graph: Rows) -> np.ndarray:
     n = len(graph.starts) - 1
-    labels, stack = np.full(n, -1, np.int32), np.empty(n, np.int64)
+    labels = np.full(n, -1, np.int32)
+    stack = np.empty(n, np.int64)
     for root in range(n):
         if labels[root] >= 0:
             continue
-        labels[root], stack[0], height = root, root, 1
+        labels[root] = root
+        stack[0] = root
+        height = 1
         while height:
             height -= 1
             node = stack[height]
             for neighbour in graph.columns[graph.starts[node] : graph.starts[node + 1]]:
                 if labels[neighbour] < 0:
-                    labels[neighbour], stack[height] = root, neighbour
+                    labels[neighbour] = root
+                    stack[height] = neighbour
                     height += 1
     return labels
 

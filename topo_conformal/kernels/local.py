@@ -9,12 +9,14 @@ from ..parallel import compiled
 @compiled
 def heaviest_first(step: Rows, keys: np.ndarray) -> Rows:
     """Sort each row by falling weight, then by the nodes' keys, so that a push can stop early in a row."""
-    columns, weights = step.columns.copy(), step.values.copy()
+    columns = step.columns.copy()
+    weights = step.values.copy()
     for node in range(len(step.starts) - 1):
         row = slice(step.starts[node], step.starts[node + 1])
         order = np.argsort(keys[columns[row]])
         order = order[np.argsort(-weights[row][order], kind="mergesort")]
-        columns[row], weights[row] = columns[row][order], weights[row][order]
+        columns[row] = columns[row][order]
+        weights[row] = weights[row][order]
     return Rows(step.starts, columns, weights)
 
 
@@ -27,10 +29,12 @@ def kth_largest(values: np.ndarray, best: np.ndarray) -> float:
             hole = 0
             while 2 * hole + 1 < len(best):
                 child = 2 * hole + 1
-                child += child + 1 < len(best) and best[child + 1] < best[child]
+                if child + 1 < len(best) and best[child + 1] < best[child]:
+                    child += 1
                 if best[child] >= value:
                     break
-                best[hole], hole = best[child], child
+                best[hole] = best[child]
+                hole = child
             best[hole] = value
     return best[0]
 
@@ -54,8 +58,12 @@ def push(
     far. `slots` holds -1 for each node, before and after.
     """
     totals, mass, arriving = work[0], work[1], work[2]
-    reached[0], slots[source], size = source, 0, 1
-    totals[0], mass[0], arriving[0] = weights[0], 1.0, 0.0
+    reached[0] = source
+    slots[source] = 0
+    size = 1
+    totals[0] = weights[0]
+    mass[0] = 1.0
+    arriving[0] = 0.0
     remaining = weights.sum()
     # A hub offers only its heaviest edges to those who pass through it, or its neighbours would cost degree².
     breadth = len(reached) if threshold else int(4 * len(best) + 4 / precision)
@@ -70,11 +78,13 @@ def push(
                 continue
             first, last = step.starts[reached[slot]], step.starts[reached[slot] + 1]
             for edge in range(first, min(last, first + breadth) if slot else last):
-                flow, target = mass[slot] * step.values[edge], step.columns[edge]
+                flow = mass[slot] * step.values[edge]
+                target = step.columns[edge]
                 if flow <= least:
                     break
                 if slots[target] < 0:
-                    slots[target], reached[size] = size, target
+                    slots[target] = size
+                    reached[size] = target
                     totals[size] = mass[size] = arriving[size] = 0.0
                     size += 1
                 arriving[slots[target]] += flow
@@ -83,7 +93,8 @@ def push(
             break
         for slot in range(size):
             totals[slot] += weights[hop] * arriving[slot]
-            mass[slot], arriving[slot] = arriving[slot], 0.0
+            mass[slot] = arriving[slot]
+            arriving[slot] = 0.0
     for node in reached[:size]:
         slots[node] = -1
     return size

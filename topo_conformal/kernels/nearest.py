@@ -14,9 +14,13 @@ _CANDIDATES = 20_000  # beyond this many nodes, neighbours come from a random sa
 
 def nearest_by_features(x: Matrix, k: int, rng: np.random.Generator) -> sp.csr_array:
     """Return [nodes, nodes] with each node's cosine to its k nearest others, where that is positive."""
-    unit, n = FeatureKernel("cosine", x).x, x.shape[0]
+    unit = FeatureKernel("cosine", x).x
+    n = x.shape[0]
     candidates = rng.permutation(n)[:_CANDIDATES]  # in random order, so that position settles no tie
-    table, k, values, places = unit[candidates], min(k, len(candidates)), [], []
+    table = unit[candidates]
+    k = min(k, len(candidates))
+    values = []
+    places = []
     place_of = np.full(n, -1)
     place_of[candidates] = np.arange(len(candidates))
     for span in spans(n, 128):

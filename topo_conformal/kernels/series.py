@@ -38,7 +38,8 @@ def _combine_rows_intrinsic(
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
     ) -> None:
-        vector, fused = ir.VectorType(ir.DoubleType(), WIDTH), ["contract"]
+        vector = ir.VectorType(ir.DoubleType(), WIDTH)
+        fused = ["contract"]
         target, row, keep, gain, source, picks, weights, lo, hi = (
             context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
             for kind, value in zip(signature.args, arguments, strict=True)
@@ -79,7 +80,8 @@ def _zero_block(n: int) -> np.ndarray:
 @compiled
 def _first_rows_needed(step: Rows, top: int, steps: int) -> np.ndarray:
     """Return, for each number of steps left, the first row that can still affect the rows from `top` on."""
-    needed, unseen = np.empty(steps, np.int64), len(step.starts) - 1
+    needed = np.empty(steps, np.int64)
+    unseen = len(step.starts) - 1
     for left in range(steps):
         needed[left] = top
         for row in range(top, unseen):
@@ -93,20 +95,23 @@ def _first_rows_needed(step: Rows, top: int, steps: int) -> np.ndarray:
 def _block(step: Rows, coefficients: np.ndarray, chebyshev: bool, nodes: np.ndarray, top: int) -> np.ndarray:
     """Clenshaw's recurrence, or Horner's for powers, on the rows that the nodes have reached so far."""
     starts, columns, weights = step
-    current, previous = _zero_block(len(starts) - 1), _zero_block(len(starts) - 1)
-    first, last = nodes.min(), nodes.max() + 1
+    current = _zero_block(len(starts) - 1)
+    previous = _zero_block(len(starts) - 1)
+    first = nodes.min()
+    last = nodes.max() + 1
     seen_first = seen_last = first
     needed = _first_rows_needed(step, top, len(coefficients))
     for degree in range(len(coefficients) - 1, -1, -1):
-        keep, gain = (-1.0, 2.0 if degree else 1.0) if chebyshev else (0.0, 1.0)
+        keep = -1.0 if chebyshev else 0.0
+        gain = 2.0 if chebyshev and degree > 0 else 1.0
         for row in range(max(first, needed[degree]), last):
             _combine_rows(previous, row, keep, gain, current, columns, weights, starts[row], starts[row + 1])
         for column, node in enumerate(nodes):
             previous[node, column] += coefficients[degree]
         current, previous = previous, current
-        fresh = ((first, seen_first), (seen_last, last))
+        newly_reached = ((first, seen_first), (seen_last, last))
         seen_first, seen_last = first, last
-        for lo, hi in fresh:
+        for lo, hi in newly_reached:
             for row in range(lo, hi):
                 if starts[row] < starts[row + 1]:
                     first = min(first, columns[starts[row]])
@@ -137,9 +142,11 @@ def polynomial_columns(
 def chebyshev_times(step: Rows, coefficients: np.ndarray, block: np.ndarray) -> np.ndarray:
     """Return a Chebyshev series in `step`, times a block of [n, WIDTH]."""
     starts, columns, weights = step
-    current, previous = _zero_block(len(block)), _zero_block(len(block))
+    current = _zero_block(len(block))
+    previous = _zero_block(len(block))
     for degree in range(len(coefficients) - 1, -1, -1):
-        gain, coefficient = 2.0 if degree else 1.0, coefficients[degree]
+        gain = 2.0 if degree else 1.0
+        coefficient = coefficients[degree]
         for row in range(len(block)):
             _combine_rows(previous, row, -1.0, gain, current, columns, weights, starts[row], starts[row + 1])
             for column in range(WIDTH):

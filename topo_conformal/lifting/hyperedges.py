@@ -9,7 +9,8 @@ from ..parallel import compiled
 @compiled
 def _compare(starts: np.ndarray, members: np.ndarray, a: int, b: int) -> int:
     """Order two sorted member lists as their indicator columns: negative if a's comes first, 0 if equal."""
-    size_a, size_b = starts[a + 1] - starts[a], starts[b + 1] - starts[b]
+    size_a = starts[a + 1] - starts[a]
+    size_b = starts[b + 1] - starts[b]
     for place in range(min(size_a, size_b)):
         if members[starts[b] + place] != members[starts[a] + place]:
             return members[starts[b] + place] - members[starts[a] + place]
@@ -19,17 +20,22 @@ def _compare(starts: np.ndarray, members: np.ndarray, a: int, b: int) -> int:
 @compiled
 def _sort(starts: np.ndarray, members: np.ndarray, lists: np.ndarray) -> np.ndarray:
     """Merge sort under `_compare`, bottom up."""
-    merged, run = np.empty_like(lists), 1
+    merged = np.empty_like(lists)
+    run = 1
     while run < len(lists):
         for first in range(0, len(lists), 2 * run):
-            middle, last = min(first + run, len(lists)), min(first + 2 * run, len(lists))
+            middle = min(first + run, len(lists))
+            last = min(first + 2 * run, len(lists))
             left, right = first, middle
             for place in range(first, last):
                 if right == last or (left < middle and _compare(starts, members, lists[left], lists[right]) <= 0):
-                    merged[place], left = lists[left], left + 1
+                    merged[place] = lists[left]
+                    left += 1
                 else:
-                    merged[place], right = lists[right], right + 1
-        lists, merged, run = merged, lists, 2 * run
+                    merged[place] = lists[right]
+                    right += 1
+        lists, merged = merged, lists
+        run *= 2
     return lists
 
 
@@ -41,7 +47,8 @@ def _transpose(starts: np.ndarray, entries: np.ndarray, rows: np.ndarray, n: int
         for place in range(starts[row], starts[row + 1]):
             flipped_starts[entries[place] + 1] += 1
     flipped_starts = np.cumsum(flipped_starts)
-    free, flipped = flipped_starts[:-1].copy(), np.empty(flipped_starts[-1], np.int32)
+    free = flipped_starts[:-1].copy()
+    flipped = np.empty(flipped_starts[-1], np.int32)
     for number, row in enumerate(rows):
         for place in range(starts[row], starts[row + 1]):
             flipped[free[entries[place]]] = number
@@ -60,12 +67,13 @@ def distinct_hyperedges(pairs: np.ndarray, order: np.ndarray) -> tuple[np.ndarra
     member_starts, by_member = group_by(order[pairs[1]], n)
     starts, members = _transpose(member_starts, pairs[0][by_member], np.arange(n), n)
     ranked = _sort(starts, members, np.flatnonzero(np.diff(starts) > 1))
-    fresh = np.ones(len(ranked), np.bool_)
+    distinct = np.ones(len(ranked), np.bool_)
     for place in range(1, len(ranked)):
-        fresh[place] = _compare(starts, members, ranked[place - 1], ranked[place]) != 0
-    node_starts, hyperedges = _transpose(starts, members, ranked[fresh], n)
+        distinct[place] = _compare(starts, members, ranked[place - 1], ranked[place]) != 0
+    node_starts, hyperedges = _transpose(starts, members, ranked[distinct], n)
     index = np.empty((2, len(hyperedges)), np.int64)
     for node in range(n):
         for place in range(node_starts[node], node_starts[node + 1]):
-            index[0, place], index[1, place] = node, hyperedges[place]
-    return index, int(fresh.sum())
+            index[0, place] = node
+            index[1, place] = hyperedges[place]
+    return index, int(distinct.sum())

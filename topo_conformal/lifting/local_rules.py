@@ -24,13 +24,16 @@ def _members(
     reached = np.empty(n, np.int32)
     work = np.empty((3, n))
     best = np.empty(k)
-    pairs, size = np.empty((2, k * len(nodes)), np.int32), 0
+    pairs = np.empty((2, k * len(nodes)), np.int32)
+    size = 0
     for node in nodes:
-        values = work[0, : push(step, weights, node, best, floor, precision, slots, reached, work)]
+        count = push(step, weights, node, best, floor, precision, slots, reached, work)
+        values = work[0, :count]
         members = reached[np.flatnonzero(values >= floor)] if floor else top_places(values, reached, keys, best)[0]
         while size + len(members) > pairs.shape[1]:
             pairs = np.hstack((pairs, pairs))
-        pairs[0, size : size + len(members)], pairs[1, size : size + len(members)] = node, members
+        pairs[0, size : size + len(members)] = node
+        pairs[1, size : size + len(members)] = members
         size += len(members)
     return pairs[:, :size]
 
@@ -42,7 +45,8 @@ def by_pushing(
 
     Return `None` if the kernel spreads too far for any to do so.
     """
-    sample, floor = kernel.sample(), (threshold or 0.0) * (1 - ROUNDING)
+    sample = kernel.sample()
+    floor = (threshold or 0.0) * (1 - ROUNDING)
     if k is None:
         rows, columns = np.nonzero(sampled_columns(kernel, kernel.tolerance_for(floor)) >= floor)
         exact = np.array([sample[columns], rows])

@@ -39,11 +39,15 @@ def _entries(block: np.ndarray, nodes: np.ndarray, floor: float, half: bool) -> 
             count += block[row, column] >= floor
         counts[row] = count
     # One spare place lets the loop write every entry and keep the wanted ones, without a branch.
-    pairs, values, size = np.empty((2, counts.sum() + 1), np.int32), np.empty(counts.sum() + 1), 0
+    pairs = np.empty((2, counts.sum() + 1), np.int32)
+    values = np.empty(counts.sum() + 1)
+    size = 0
     for row in range(first, len(block)):
         if counts[row]:
             for column in range(min(len(nodes), row - first + 1) if half else len(nodes)):
-                pairs[0, size], pairs[1, size], values[size] = nodes[column], row, block[row, column]
+                pairs[0, size] = nodes[column]
+                pairs[1, size] = row
+                values[size] = block[row, column]
                 size += block[row, column] >= floor
     return pairs[:, :size], values[:size]
 
@@ -57,7 +61,7 @@ def _collect(kernel: Similarity, floor: float, tolerance: float, rule: str) -> t
         pairs, values = _entries(block, nodes, floor, kernel.symmetric)
         counts.append(len(values))
         if len(counts) % 64 == 0:  # ties can make a result far larger than its rule suggests
-            check_size(sum(counts) * (1 + kernel.symmetric), rule)
+            check_size(2 * sum(counts) if kernel.symmetric else sum(counts), rule)
         return pairs, values
 
     parts = map_threads(of_block, kernel.blocks())
@@ -68,7 +72,10 @@ def _collect(kernel: Similarity, floor: float, tolerance: float, rule: str) -> t
 
 @compiled
 def _admit(pairs: np.ndarray, values: np.ndarray, floor: float, mirror: bool) -> np.ndarray:
-    admitted, size = np.empty((2, (1 + mirror) * np.sum(values >= floor) + 1), np.int32), 0
+    """Keep the pairs at or above `floor`; with `mirror`, in both directions. As in `_entries`, no branch decides."""
+    directions = 2 if mirror else 1
+    admitted = np.empty((2, directions * np.sum(values >= floor) + 1), np.int32)
+    size = 0
     for entry, value in enumerate(values):
         node, member = pairs[0, entry], pairs[1, entry]
         admitted[0, size], admitted[1, size] = node, member
@@ -85,7 +92,8 @@ def sampled_columns(kernel: Similarity, tolerance: float) -> np.ndarray:
 
 def by_threshold(kernel: Similarity, threshold: float) -> np.ndarray:
     """K_ij at or above `threshold`."""
-    floor, tolerance = _floor_under(threshold, ROUNDING), kernel.tolerance_for(threshold)
+    floor = _floor_under(threshold, ROUNDING)
+    tolerance = kernel.tolerance_for(threshold)
     if len(kernel.blocks()) > 1:
         check_size(np.mean(sampled_columns(kernel, tolerance) >= floor) * kernel.n**2, f"{threshold=}")
     return _admit(*_collect(kernel, floor, tolerance, f"{threshold=}"), floor, kernel.symmetric)
@@ -126,7 +134,8 @@ def by_fraction(kernel: Similarity, fraction: float) -> np.ndarray:
             cut = 0.0
         else:
             cut = -math.inf
-        if (tighter := kernel.tighter(cut, tolerance) if cut > -math.inf else None) is not None:
+        tighter = kernel.tighter(cut, tolerance) if cut > -math.inf else None
+        if tighter is not None:
             tolerance = tighter
         elif _floor_under(cut, TIE) >= floor:
             return _admit(pairs, values, _floor_under(cut, TIE), kernel.symmetric)
@@ -153,23 +162,30 @@ def top_places(values: np.ndarray, nodes: np.ndarray, keys: np.ndarray, best: np
 def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int) -> tuple[np.ndarray, float]:
     n, width = block.shape
     # Any k rows bound each column's cut-off from below, and the rows near the block's own nodes bound it well.
-    best, bounds = np.empty(k), np.empty(width)
+    best = np.empty(k)
+    bounds = np.empty(width)
     for column, node in enumerate(nodes):
         bounds[column] = kth_largest(block[max(node - 8 * k, 0) : node + 8 * k, column], best) * (1 - TIE)
-    rows, values = np.empty((width, n), np.int32), np.empty((width, n))
-    sizes, skipped = np.zeros(width, np.int64), np.zeros(width)
+    rows = np.empty((width, n), np.int32)
+    values = np.empty((width, n))
+    sizes = np.zeros(width, np.int64)
+    skipped = np.zeros(width)
     for row in range(n):
         for column in range(width):
             value = block[row, column]
             if value >= bounds[column] and value > 0:
-                rows[column, sizes[column]], values[column, sizes[column]] = row, value
+                rows[column, sizes[column]] = row
+                values[column, sizes[column]] = value
                 sizes[column] += 1
             else:
                 skipped[column] = max(skipped[column], value)
-    pairs, size, lowest = np.empty((2, width * k), np.int32), 0, np.inf
+    pairs = np.empty((2, width * k), np.int32)
+    size = 0
+    lowest = np.inf
     for column, node in enumerate(nodes):
         members, cut = top_places(values[column, : sizes[column]], rows[column], keys, best)
-        pairs[0, size : size + len(members)], pairs[1, size : size + len(members)] = node, members
+        pairs[0, size : size + len(members)] = node
+        pairs[1, size : size + len(members)] = members
         size += len(members)
         if cut > 0 or skipped[column] > 0:
             lowest = min(lowest, best[0])

@@ -36,7 +36,8 @@ class _Given:
 
     def __init__(self, what: str, function: Callable, argument: np.ndarray, device: torch.device) -> None:
         self.matrix = _checked(what, function(torch.from_numpy(argument).to(device)), len(argument))
-        self.largest, self.signed = float(np.abs(self.matrix).max()), bool(self.matrix.min() < 0)
+        self.largest = float(np.abs(self.matrix).max())
+        self.signed = bool(self.matrix.min() < 0)
 
     def columns(self, nodes: np.ndarray, tolerance: float = 0.0, top: int = 0) -> np.ndarray:
         return np.take(self.matrix, nodes, axis=1)
@@ -63,9 +64,12 @@ class Similarity:
         way: str,
         true_scale: bool,
     ) -> None:
-        n = self.n = data.num_nodes
+        n = data.num_nodes
+        self.n = n
         self.device = (data.x if data.edge_index is None else data.edge_index).device
-        self.combination, self.order, self.scale = combination, np.arange(n), 1.0
+        self.combination = combination
+        self.order = np.arange(n)
+        self.scale = 1.0
         self.graph: GraphKernel | _Given | None = None
         self.features: FeatureKernel | _Given | None = None
         self.symmetric = not any(map(callable, (graph_kernel, feature_kernel, combination)))
@@ -95,7 +99,8 @@ class Similarity:
     def _built_in(self, kernel: SpectralKernel, laplacian: Laplacian, way: str) -> GraphKernel:
         if way == "auto" and self.n > _ONE_BLOCK:
             on_gpu = self.device.type == "cuda" and self.n <= 10_000
-            way = "dense" if on_gpu or series_work(kernel, laplacian) > 8 * self.n**3 else way
+            if on_gpu or series_work(kernel, laplacian) > 8 * self.n**3:
+                way = "dense"
         if way == "dense":
             return GraphKernel(kernel, laplacian, self.device)
         if self.symmetric and self.n > _ONE_BLOCK:
@@ -123,7 +128,8 @@ class Similarity:
             return _checked("C", self.combination(*(torch.from_numpy(f).to(self.device) for f in factors)), self.n)
         if graph is None or features is None:
             return next(part for part in (graph, features) if part is not None)
-        return (np.multiply if self.combination == "prod" else np.add)(graph, features, out=graph)
+        combine = np.multiply if self.combination == "prod" else np.add
+        return combine(graph, features, out=graph)
 
     def tolerance_for(self, cut: float) -> float:
         """Return the tolerance that decides which entries lie above `cut`: a power of 2, for the cache's sake."""

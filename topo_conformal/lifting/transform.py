@@ -97,11 +97,18 @@ class HypergraphKernelLifting(BaseTransform):
         # A config that has both spellings has the usual one added by the user, so that one wins.
         self.graph_kernel = config.get("kernel_graph", "heat") if graph_kernel == "heat" else graph_kernel
         self.feat_kernel = config.get("kernel_feat", "identity") if feat_kernel == "identity" else feat_kernel
-        self.C, self.threshold, self.k = C, threshold, k
+        self.C = C
+        self.threshold = threshold
+        self.k = k
         self.fraction = 0.5 if (fraction, threshold, k) == (None, None, None) else fraction
-        self.t, self.nu, self.kappa, self.gamma = t, nu, kappa, gamma
-        self.laplacian, self.way = laplacian, way
-        self.feature_lifting, self.random_state = feature_lifting, random_state
+        self.t = t
+        self.nu = nu
+        self.kappa = kappa
+        self.gamma = gamma
+        self.laplacian = laplacian
+        self.way = way
+        self.feature_lifting = feature_lifting
+        self.random_state = random_state
         self._check()
 
     def _check(self) -> None:
@@ -160,11 +167,14 @@ class HypergraphKernelLifting(BaseTransform):
     def _members(self, kernel: Similarity) -> np.ndarray:
         if self.fraction is not None:
             return rules.by_fraction(kernel, self.fraction)
-        keys, k = uniform(self.random_state, "tie", kernel.order), self.k and min(self.k, kernel.n)
-        if self._can_be_local() and isinstance(graph := kernel.graph, GraphKernel):
+        keys = uniform(self.random_state, "tie", kernel.order)
+        k = None if self.k is None else min(self.k, kernel.n)
+        graph = kernel.graph
+        if self._can_be_local() and isinstance(graph, GraphKernel):
             work = series_work(graph.kernel, graph.laplacian) if graph.dense is None else 0
             if self.way == "local" or (self.way == "auto" and work > _EXACT_WORK):
-                if (pairs := by_pushing(kernel, graph, k, self.threshold, keys)) is not None:
+                pairs = by_pushing(kernel, graph, k, self.threshold, keys)
+                if pairs is not None:
                     return pairs
                 if self.way == "local" or work > _HOPELESS_WORK:
                     raise ValueError(
@@ -249,7 +259,8 @@ def fingerprint(function: Callable) -> str:
     """Name a callable in a way that is the same in every process and changes with its code and constants."""
     parts: object = function
     if inspect.isfunction(function):
-        code, used = function.__code__, inspect.getclosurevars(function)
+        code = function.__code__
+        used = inspect.getclosurevars(function)
         values = [*code.co_consts, *(function.__defaults__ or ()), *used.nonlocals.values(), *used.globals.values()]
         parts = (code.co_code, code.co_names, [v for v in values if isinstance(v, Real | str | np.ndarray)])
     return f"<{getattr(function, '__name__', type(function).__name__)} {joblib.hash(parts)[:8]}>"
@@ -259,7 +270,8 @@ def _pool_features(incidence_matrix: torch.Tensor, x: torch.Tensor, mean: bool) 
     nodes, hyperedges = incidence_matrix.indices()
     x = x.to_dense() if x.is_floating_point() else x.to_dense().float()
     sizes = torch.bincount(hyperedges, minlength=incidence_matrix.shape[1])
-    members, table = nodes[torch.argsort(hyperedges, stable=True)], x.reshape(len(x), -1)
+    members = nodes[torch.argsort(hyperedges, stable=True)]
+    table = x.reshape(len(x), -1)
     pooled = torch.nn.functional.embedding_bag(members, table, sizes.cumsum(0) - sizes, mode="sum")
     return (pooled / sizes[:, None] if mean else pooled).reshape(len(sizes), *x.shape[1:])
 
@@ -279,7 +291,8 @@ def graph_to_kernel_hypergraph(
     lifting = HypergraphKernelLifting(**options)
     data = Data(num_nodes=len(graph), **edge_tensors(graph, weight))
     if lifting.feat_kernel != "identity":
-        if lacking := [node for node, known in graph.nodes.items() if features not in known]:
+        lacking = [node for node, attributes in graph.nodes.items() if features not in attributes]
+        if lacking:
             raise ValueError(f"Node {lacking[0]!r} has no attribute {features!r}. Name the right one with features=.")
         data.x = torch.from_numpy(np.array([np.ravel(x) for _, x in graph.nodes(data=features)], dtype=float))
     return colored_hypergraph(incidence(lifting(data)), list(graph), list(graph.nodes.values()))

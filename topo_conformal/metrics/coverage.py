@@ -36,7 +36,9 @@ def covered(regions: AnyArray, y: AnyArray) -> np.ndarray:
 
 
 def _of_hits(hits: np.ndarray, confidence: float) -> Coverage:
-    n, k, tail = len(hits), int(hits.sum()), (1 - confidence) / 2
+    n = len(hits)
+    k = int(hits.sum())
+    tail = (1 - confidence) / 2
     low = special.betaincinv(k, n - k + 1, tail) if k else 0.0
     high = special.betaincinv(k + 1, n - k, 1 - tail) if k < n else 1.0
     return Coverage(k / n if n else np.nan, float(low), float(high), n)
@@ -59,7 +61,8 @@ def coverage_by_group(
 
     `groups` is a value for each row, or a mapping from names to masks, which may overlap.
     """
-    hits, size = covered(regions, y), sizes(regions)
+    hits = covered(regions, y)
+    size = sizes(regions)
     if not isinstance(groups, Mapping):
         values = as_array(groups, None)
         groups = {value: values == value for value in np.unique(values).tolist()}
@@ -88,12 +91,15 @@ def worst_slab_coverage(
 
     The slab is sought on half of the rows and measured on the rest, so the search does not bias the figure.
     """
-    hits, rng = covered(regions, y), generator(random_state, "slabs")
+    hits = covered(regions, y)
+    rng = generator(random_state, "slabs")
     x = as_array(x).reshape(len(hits), -1)
     x = x / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
     search, held_out = np.array_split(rng.permutation(len(hits)), 2)
     ends = np.unique(np.linspace(0, len(search), 51).astype(int))
-    lengths, worst, slab = ends - ends[:, None], np.inf, held_out
+    lengths = ends - ends[:, None]
+    worst = np.inf
+    slab = held_out
     for direction in rng.normal(size=(directions, x.shape[1])):
         along = x @ direction
         order = search[np.argsort(along[search])]

@@ -29,7 +29,8 @@ class KernelLifting(Protocol):
 @per_structure
 def _layout(data: Data, centre: int | None) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
     """Return the nodes to draw, their positions and their edges. Of a large graph, those nearest to `centre`."""
-    weights, nodes = links(data), np.arange(data.num_nodes)
+    weights = links(data)
+    nodes = np.arange(data.num_nodes)
     if len(nodes) > MOST_NODES:
         start = np.diff(weights.indptr).argmax() if centre is None else centre
         nodes = sp.csgraph.breadth_first_order(weights, start, return_predecessors=False)[:MOST_NODES]
@@ -41,7 +42,9 @@ def _layout(data: Data, centre: int | None) -> tuple[np.ndarray, np.ndarray, sp.
 
 def _skeleton(data: Data, ax: Axes, centre: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     if getattr(data, "pos", None) is not None and data.pos.dim() == 2 and data.pos.shape[1] == 2:
-        nodes, positions, edges = np.arange(data.num_nodes), as_array(data.pos), links(data)
+        nodes = np.arange(data.num_nodes)
+        positions = as_array(data.pos)
+        edges = links(data)
     else:
         nodes, positions, edges = _layout(data, centre)
     ends = positions[np.column_stack(sp.triu(edges).nonzero())]
@@ -78,7 +81,8 @@ def node_plot(data: Graph, values: AnyArray, label: str = "", ax: Axes | None = 
 
 def kernel_plot(data: Graph, lifting: KernelLifting, node: int = 0, ax: Axes | None = None) -> Axes:
     """Draw the graph coloured by each node's similarity to `node`, which is ringed, under a lifting's kernel."""
-    data, ax = as_data(data), axes(ax, 5.5, 4.5)
+    data = as_data(data)
+    ax = axes(ax, 5.5, 4.5)
     nodes, positions = _skeleton(data, ax, node)
     _colour(ax, positions, as_array(lifting.similarity(data, node))[nodes], f"similarity to node {node}")
     ax.plot(*positions[nodes == node].T, "o", markersize=15, fillstyle="none", color="crimson", zorder=3)
@@ -87,19 +91,23 @@ def kernel_plot(data: Graph, lifting: KernelLifting, node: int = 0, ax: Axes | N
 
 def hyperedge_plot(hypergraph: Graph, most: int = 8, ax: Axes | None = None) -> Axes:
     """Draw up to `most` hyperedges as shaded shapes, choosing those that overlap least. Members take their colour."""
-    data, ax = as_data(hypergraph), axes(ax, 5.0, 4.5)
+    data = as_data(hypergraph)
+    ax = axes(ax, 5.0, 4.5)
     nodes, positions = _skeleton(data, ax)
     size = np.clip(40 / len(nodes) ** 0.5, 2, 5.5)
     ax.plot(*positions.T, "o", markersize=size, color="0.6", zorder=2)
-    members, fresh = incidence(data)[nodes].T.tocsr(), np.ones(len(nodes))
+    members = incidence(data)[nodes].T.tocsr()
+    uncovered = np.ones(len(nodes))
     central = 1 - 1e-3 * np.linalg.norm(positions - positions.mean(axis=0), axis=1) / (np.ptp(positions) or 1)
     angles = np.linspace(0, 2 * np.pi, 24)
     ring = 0.025 * (np.ptp(positions) or 1) * np.column_stack([np.cos(angles), np.sin(angles)])
     for number in range(most):
-        if not (gains := members @ (fresh * central)).any():
+        gains = members @ (uncovered * central)
+        if not gains.any():
             break
         inside = members[[gains.argmax()]].indices
-        cloud, fresh[inside] = (positions[inside, None] + ring).reshape(-1, 2), 0
+        cloud = (positions[inside, None] + ring).reshape(-1, 2)
+        uncovered[inside] = 0
         ax.add_patch(Polygon(cloud[ConvexHull(cloud).vertices], color=f"C{number}", alpha=0.2, zorder=0))
         ax.plot(*positions[inside].T, "o", markersize=size, color=f"C{number}", zorder=3)
     return ax

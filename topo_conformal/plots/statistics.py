@@ -40,7 +40,8 @@ def coverage_plot(
         ax: Where to draw.
     """
     tables = tables if isinstance(tables, Mapping) else {"coverage": tables}
-    first, level = next(iter(tables.values())), 1 - check_alpha(alpha)
+    first = next(iter(tables.values()))
+    level = 1 - check_alpha(alpha)
     ax = axes(ax, 6.5, 1.5 + 0.28 * len(first))
     rows = np.arange(len(first))
     n = np.maximum(first.nodes.round(), 1).to_numpy(int)
@@ -62,7 +63,8 @@ def coverage_plot(
 
 def size_plot(regions: AnyArray | Mapping[str, AnyArray], ax: Axes | None = None) -> Axes:
     """Plot the distribution of set sizes or of finite interval lengths, for one result or several by name."""
-    named, ax = regions if isinstance(regions, Mapping) else {"": regions}, axes(ax)
+    named = regions if isinstance(regions, Mapping) else {"": regions}
+    ax = axes(ax)
     values = [size[np.isfinite(size)] for size in map(sizes, named.values())]
     of_sets = values[0].dtype.kind == "i"
     pooled = np.concatenate(values)
@@ -85,7 +87,8 @@ def _frequencies(predictive: Distribution, y: AnyArray, bins: int) -> pd.DataFra
         return empirical_frequency_regression(predictive, y, bins)
     table, y = class_table(predictive, y)
     if table.shape[1] > 2:  # the likeliest class against the rest
-        predictive, y = Bernoulli(predictive.probs.amax(dim=1)), table.argmax(axis=1) == y
+        predictive = Bernoulli(predictive.probs.amax(dim=1))
+        y = table.argmax(axis=1) == y
     return empirical_frequency_binary_classification(predictive, y, bins).dropna()
 
 

@@ -39,7 +39,8 @@ def native_hypergraph(data: Data, fields: Fields) -> Fields:
 
     TopoBench's loaders mark these with `n_x`. In a lifted graph, `edge_index` still holds the edges.
     """
-    edge_index, incidence = fields.get("edge_index"), fields.get("incidence_hyperedges")
+    edge_index = fields.get("edge_index")
+    incidence = fields.get("incidence_hyperedges")
     if edge_index is None or not isinstance(incidence, Tensor):
         return {}
     if "n_x" in fields or remembered(

@@ -36,7 +36,8 @@ def _structure(first: sp.csr_array, higher: list[Tensor], n: int) -> Fields:
 def cells(data: Data, fields: Fields) -> Fields:
     """Take the features from `x_0` and the hyperedges from the incidences, where our names for them are missing."""
     changes: Fields = {}
-    if "x" not in fields and (x := _of_rank(fields, "x", "features", 0)) is not None:
+    x = _of_rank(fields, "x", "features", 0)
+    if "x" not in fields and x is not None:
         changes["x"] = x
     if "incidence_hyperedges" in fields or "hyperedge_index" in fields:
         return changes
