@@ -8,7 +8,6 @@ import torch
 from torch_geometric.data import Data
 
 from ..checks import as_array, check_finite
-from ..parallel import compiled
 from .graph import degrees, neighbour_mean
 from .hosts import as_data
 from .matrices import as_scipy
@@ -18,19 +17,14 @@ Matrix: TypeAlias = np.ndarray | sp.csr_array
 _REMEDY = "Fill them in, for example with the column's mean, or drop the column."
 
 
-@compiled
-def _compress(x: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values = np.empty(size)
-    columns = np.empty(size, np.int32)
-    starts = np.zeros(len(x) + 1, np.int32)
-    filled = 0
-    for row in range(len(x)):
-        for column in range(x.shape[1]):
-            if x[row, column] != 0:
-                values[filled], columns[filled] = x[row, column], column
-                filled += 1
-        starts[row + 1] = filled
-    return values, columns, starts
+def _to_csr(dense: np.ndarray) -> sp.csr_array:
+    """Return a matrix as float64 CSR, by way of flat positions: `csr_array(dense)` takes over three times as long."""
+    n, width = dense.shape
+    places = np.flatnonzero(dense != 0)
+    values = dense.ravel()[places].astype(np.float64)
+    columns = places % width
+    starts = np.searchsorted(places, np.arange(n + 1) * width)
+    return sp.csr_array((values, columns.astype(np.int32), starts.astype(np.int32)), shape=dense.shape)
 
 
 def is_bag_of_words(shape: tuple[int, ...], non_zeros: int) -> bool:
@@ -48,8 +42,7 @@ def feature_matrix(data: Data) -> Matrix:
         if not is_bag_of_words(dense.shape, non_zeros):
             check_finite("the features, data.x", dense, _REMEDY)
             return dense.astype(np.float64)
-        dense = dense.astype(np.promote_types(dense.dtype, np.float32), copy=False)
-        sparse = sp.csr_array(_compress(np.ascontiguousarray(dense), non_zeros), shape=dense.shape)
+        sparse = _to_csr(dense)
     else:
         sparse = as_scipy(x)
     check_finite("the features, data.x", sparse.sum(axis=1), _REMEDY)
