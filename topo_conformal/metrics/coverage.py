@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import special
 
 from ..checks import AnyArray, as_array
-from ..data import is_labelled
 from ..randomness import generator
-from .size import checked_regions, sizes
+from ..targets import Classification, Regression
+from .size import are_sets, checked_regions, sizes
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -28,9 +28,10 @@ def covered(regions: AnyArray, y: AnyArray) -> np.ndarray:
     """Tell for each row whether its set or interval holds the label."""
     y = as_array(y).ravel()
     regions = checked_regions(regions, y)
-    if not is_labelled(y).all() or (regions.dtype == bool and ((y < 0) | (y % 1 != 0)).any()):
+    valid = Classification().is_known(y) & (y % 1 == 0) if are_sets(regions) else Regression().is_known(y)
+    if not valid.all():
         raise ValueError("Some labels are unknown (-1 or NaN) or are not classes. Measure on labelled nodes only.")
-    if regions.dtype == bool:
+    if are_sets(regions):
         return (regions & (y[:, None] == np.arange(regions.shape[1]))).any(axis=1)
     return (regions[:, 0] <= y) & (y <= regions[:, 1])
 
@@ -79,7 +80,7 @@ def coverage_by_class(sets: AnyArray, y: AnyArray, confidence: float = 0.95) -> 
 def coverage_by_size(regions: AnyArray, y: AnyArray, confidence: float = 0.95) -> pd.DataFrame:
     """Return `coverage_by_group` for each set size, or for the quartiles 1 to 4 of the intervals' lengths."""
     size = sizes(regions)
-    if checked_regions(regions).dtype != bool:
+    if not are_sets(regions):
         size = 1 + np.searchsorted(np.quantile(size, [0.25, 0.5, 0.75], method="lower") * (1 + 1e-9), size)
     return coverage_by_group(regions, y, size, confidence)
 

@@ -16,10 +16,17 @@ def checked_regions(regions: AnyArray, y: np.ndarray | None = None) -> np.ndarra
     return regions
 
 
+def are_sets(regions: AnyArray) -> bool:
+    """Tell sets of classes from intervals of values."""
+    return checked_regions(regions).dtype == bool
+
+
 def sizes(regions: AnyArray) -> np.ndarray:
     """Return each set's number of labels, or each interval's length; an empty one has size 0."""
     regions = checked_regions(regions)
-    return regions.sum(axis=1) if regions.dtype == bool else np.fmax(regions[:, 1] - regions[:, 0], 0)
+    if are_sets(regions):
+        return regions.sum(axis=1)
+    return np.fmax(regions[:, 1] - regions[:, 0], 0)
 
 
 def mean_size(regions: AnyArray) -> float:
@@ -35,7 +42,8 @@ def singleton_rate(sets: AnyArray) -> float:
 def empty_rate(regions: AnyArray) -> float:
     """Return the share of empty sets or intervals."""
     regions = checked_regions(regions)
-    return float(np.mean(~(regions.any(axis=1) if regions.dtype == bool else regions[:, 0] <= regions[:, 1])))
+    non_empty = regions.any(axis=1) if are_sets(regions) else regions[:, 0] <= regions[:, 1]
+    return float(np.mean(~non_empty))
 
 
 def interval_score(intervals: AnyArray, y: AnyArray, alpha: float) -> float:

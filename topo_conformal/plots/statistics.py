@@ -13,6 +13,7 @@ from torch.distributions import Bernoulli, Categorical, Normal
 from ..checks import AnyArray, as_array, check_alpha
 from ..metrics import sizes
 from ..metrics.calibration import class_table, empirical_frequency_binary_classification, empirical_frequency_regression
+from ..metrics.size import are_sets
 from .axes import axes, literal
 
 Distribution: TypeAlias = Normal | Categorical | Bernoulli
@@ -66,7 +67,7 @@ def size_plot(regions: AnyArray | Mapping[str, AnyArray], ax: Axes | None = None
     named = regions if isinstance(regions, Mapping) else {"": regions}
     ax = axes(ax)
     values = [size[np.isfinite(size)] for size in map(sizes, named.values())]
-    of_sets = values[0].dtype.kind == "i"
+    of_sets = are_sets(next(iter(named.values())))
     pooled = np.concatenate(values)
     bins = np.arange(pooled.max() + 2) - 0.5 if of_sets else np.histogram_bin_edges(pooled.astype(np.float32), 15)
     ax.hist(

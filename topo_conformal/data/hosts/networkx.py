@@ -8,11 +8,19 @@ import torch
 from torch_geometric.data import Data
 
 from ...checks import as_array
+from ...targets import Classification, Regression, target_of
 from ..attributes import Fields
 from ..matrices import undirected_edges
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+def _with_gaps_filled(labels: list, present: list) -> list:
+    """Mark the missing labels as unknown, in the way of the kind that those present have."""
+    numbers = as_array(present, None).ravel()
+    target = target_of(numbers) if numbers.dtype.kind in "biuf" else Regression()
+    return [target.unknown if label is None else label for label in labels]
 
 
 def node_attributes(nodes: Mapping[Hashable, Fields]) -> Fields:
@@ -24,10 +32,12 @@ def node_attributes(nodes: Mapping[Hashable, Fields]) -> Fields:
         present = [value for value in values if value is not None]
         if name == "y" and any(isinstance(value, str) for value in present):
             stacked["class_names"] = sorted({str(value) for value in present})
-            values = [-1 if value is None else stacked["class_names"].index(str(value)) for value in values]
+            values = [
+                Classification.unknown if value is None else stacked["class_names"].index(str(value))
+                for value in values
+            ]
         elif name == "y":
-            gap = -1 if as_array(present, None).dtype.kind in "biu" else np.nan
-            values = [gap if value is None else value for value in values]
+            values = _with_gaps_filled(values, present)
         try:
             column = torch.from_numpy(np.stack([as_array(value, None) for value in values]))
             stacked[name] = column.float().reshape(len(nodes), -1) if name == "x" else column
