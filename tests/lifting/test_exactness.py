@@ -9,9 +9,10 @@ from torch_geometric.data import Data
 
 import topo_conformal as tc
 from tests.lifting import oracle
-from tests.support import SHARED, graph_data, needs_cuda, needs_shared
+from tests.support import SHARED, graph_data, needs_cuda
 from topo_conformal.kernels import GraphKernel, Heat, Laplacian, Matern
 
+TOPOBENCH_OUTPUTS = sorted(SHARED.glob("cases/lifting/*.npz"))
 GRAPHS = {
     "ties": nx.hypercube_graph(5),
     "torus": nx.grid_2d_graph(17, 18, periodic=True),
@@ -31,9 +32,12 @@ def lift(data, **options):
     return tc.HypergraphKernelLifting(**options)(data).incidence_hyperedges.to_dense().cpu().numpy()
 
 
-@needs_shared
+@pytest.mark.skipif(
+    not TOPOBENCH_OUTPUTS,
+    reason="TopoBench's recorded outputs are not in shared/cases/lifting (test_dense_recipe.py checks its formulas)",
+)
 @pytest.mark.parametrize("way", ["auto", "callable"])
-@pytest.mark.parametrize("path", sorted(SHARED.glob("cases/lifting/*.npz")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", TOPOBENCH_OUTPUTS, ids=[path.stem for path in TOPOBENCH_OUTPUTS])
 def test_matches_topobench(path, way):
     case = np.load(path)
     options = json.loads(str(case["params"]))
