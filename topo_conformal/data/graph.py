@@ -7,10 +7,12 @@ import scipy.sparse as sp
 from torch_geometric.data import Data
 
 from ..checks import as_array, check_finite, check_memory
-from ..parallel import compiled, map_threads, spans
+from ..parallel import compiled, map_threads, spans, thread_count
 from .cache import per_structure
 from .hosts import as_data
 from .matrices import memberships
+
+_WORK_PER_THREAD = 2**21  # multiplications that are worth starting a thread for
 
 
 class Rows(NamedTuple):
@@ -193,27 +195,28 @@ def degrees(data: Data) -> np.ndarray:
     return _degrees(as_data(data)).copy()
 
 
-@compiled
-def _row_products(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, table: np.ndarray, out: np.ndarray
-) -> None:
-    for row in range(len(out)):
-        for entry in range(starts[row], starts[row + 1]):
-            for column in range(table.shape[1]):
-                out[row, column] += values[entry] * table[columns[entry], column]
-
-
 def product(matrix: sp.csr_array, table: np.ndarray) -> np.ndarray:
-    """Return `matrix @ table` on all cores, where SciPy uses one."""
+    """Return `matrix @ table` on all cores, where SciPy uses one. No sum depends on how the rows are shared out."""
     table = np.ascontiguousarray(table, np.float64)
-    out = np.zeros((matrix.shape[0], table.shape[1]))
-    step = 1 + 2**21 * len(out) // (1 + matrix.nnz * table.shape[1])
+    n, width = matrix.shape[0], table.shape[1]
+    threads = min(thread_count(), matrix.nnz * width // _WORK_PER_THREAD)
+    if threads <= 1:
+        return matrix @ table
+    out = np.empty((n, width))
 
     def fill(rows: slice) -> None:
-        _row_products(matrix.indptr[rows.start :], matrix.indices, matrix.data, table, out[rows])
+        out[rows] = _rows_of(matrix, rows) @ table
 
-    map_threads(fill, spans(len(out), step))
+    map_threads(fill, spans(n, 1 + n // (4 * threads)))
     return out
+
+
+def _rows_of(matrix: sp.csr_array, rows: slice) -> sp.csr_array:
+    """Return `matrix[rows]`, without the pass over all entries that SciPy makes to pick columns too."""
+    starts = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    shape = (len(starts) - 1, matrix.shape[1])
+    return sp.csr_array((matrix.data[entries], matrix.indices[entries], starts - starts[0]), shape=shape)
 
 
 class NeighbourMean:
