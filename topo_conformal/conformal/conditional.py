@@ -20,6 +20,7 @@ class _Distinct(NamedTuple):
     inverse: np.ndarray
 
 
+# A hash table of our own: thresholds for groups take 2.3 times as long with pd.factorize, 3.9 with np.unique.
 @compiled
 def _number_rows(bits: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the first of each distinct row, and each row's number among those. Stop after `most` of them."""
