@@ -6,7 +6,7 @@ where numba's own OpenMP pool aborts the process.
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -88,8 +88,25 @@ class _UserSettings:
             torch.set_num_threads(self.threads)
 
 
+class _Crew:
+    """The workers of one `map_threads`. They share its threads, so the last to finish gets those of the others."""
+
+    def __init__(self, threads: int, items: int) -> None:
+        self.threads = threads
+        self.unfinished = items
+        self.lock = threading.Lock()
+
+    def finish_one(self) -> None:
+        with self.lock:
+            self.unfinished -= 1
+
+    def share(self) -> int:
+        return max(1, self.threads // self.unfinished)
+
+
 class _ThisThread(threading.local):
     in_fixed_order = False
+    crew: _Crew | None = None
 
 
 _settings = _UserSettings()
@@ -123,27 +140,62 @@ def thread_count() -> int:
     return _settings.threads if _this_thread.in_fixed_order else torch.get_num_threads()
 
 
+def in_worker() -> bool:
+    """Tell whether `map_threads` started this thread."""
+    return _this_thread.crew is not None
+
+
+def _free_threads() -> int:
+    """Return how many threads this one may keep busy without taking a core from another worker."""
+    crew = _this_thread.crew
+    return thread_count() if crew is None else crew.share()
+
+
 @contextmanager
 def all_threads() -> Iterator[None]:
-    """Give torch its threads back inside `fixed_order`, for operations that never share one sum between threads."""
+    """Give torch its threads back inside `fixed_order`, for operations that never share one sum between threads.
+
+    A worker of `map_threads` gets only its share of them.
+    """
+    threads = _free_threads()
     # OpenMP's own setting belongs to this thread alone, and is much cheaper to change than torch's.
-    libraries = _libraries("openmp").lib_controllers if _this_thread.in_fixed_order else []
+    libraries = _libraries("openmp").lib_controllers if _this_thread.in_fixed_order and threads > 1 else []
     before = [library.get_num_threads() for library in libraries]
     for library in libraries:
-        library.set_num_threads(_settings.threads)
+        library.set_num_threads(threads)
     try:
         yield
     finally:
-        for library, threads in zip(libraries, before, strict=True):
-            library.set_num_threads(threads)
+        for library, count in zip(libraries, before, strict=True):
+            library.set_num_threads(count)
 
 
-def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `function` to the items, in order, on as many threads as torch is set to use."""
-    threads = min(len(items), thread_count())
-    if threads <= 1:
-        return [function(item) for item in items]
+def map_threads(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    watch: Callable[[Iterable[Result]], Iterable[Result]] = iter,
+) -> list[Result]:
+    """Apply `function` to the items, in order, on as many threads as torch is set to use.
+
+    A call inside a worker uses only that worker's share of the threads. The results pass through `watch` in the
+    calling thread as they arrive, which is the place for a progress bar.
+    """
+    crew = _Crew(_free_threads(), len(items))
+    workers = min(len(items), crew.threads)
+    if workers <= 1:
+        return list(watch(map(function, items)))
     if _this_thread.in_fixed_order:
         function = fixed_order()(function)
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+
+    def work(item: Item) -> Result:
+        _this_thread.crew = crew
+        try:
+            return function(item)
+        finally:
+            crew.finish_one()
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(watch(pool.map(work, items)))
+    finally:
+        pool.shutdown(cancel_futures=True)  # after an error or Ctrl-C, start no further item
