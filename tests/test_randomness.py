@@ -9,7 +9,9 @@ from torch import nn
 
 import topo_conformal as tc
 from tests.support import problem
-from topo_conformal.randomness import seeded_torch
+from topo_conformal.nn.seeding import runs_side_by_side
+from topo_conformal.nn.sparse import Dropout
+from topo_conformal.randomness import seeded_thread, seeded_torch
 
 
 class Slow(nn.Module):
@@ -53,6 +55,29 @@ def test_threads_share_one_dropout_posterior():
     net.register_forward_hook(lambda *_: flags.append(net.training))
     assert_same_side_by_side(lambda: posterior.predict(data).probs)
     assert set(flags) == {False}
+
+
+def test_a_thread_draws_what_the_global_generator_would():
+    with seeded_torch(3, "test"):
+        expected = Dropout(0.5)(torch.ones(999))
+    with seeded_thread(3, "test"):
+        assert torch.equal(Dropout(0.5)(torch.ones(999)), expected)
+    with seeded_thread(4, "outer"), seeded_torch(3, "test"):
+        assert torch.equal(Dropout(0.5)(torch.ones(999)), expected)
+
+
+@pytest.mark.parametrize("name", tc.nn.BACKBONES)
+def test_only_our_own_backbones_run_side_by_side(name):
+    net = tc.nn.build(name, 4, 8, 2)
+    assert runs_side_by_side(net) == (":" not in name)
+    net.dropout = nn.Dropout()
+    assert not runs_side_by_side(net)
+
+
+def test_our_backbones_train_while_another_thread_has_the_global_generator():
+    data, net = tc.datasets.synthetic(100), tc.nn.build("gcn", 12, 8, 5)
+    with ThreadPoolExecutor(1) as pool, seeded_torch(0, "held"):
+        assert pool.submit(tc.nn.train, net, data, range(50), epochs=2).result(timeout=60) > 0
 
 
 def enter_a_seeded_block():

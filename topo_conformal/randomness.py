@@ -4,12 +4,18 @@ import hashlib
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral
 
 import numpy as np
 import torch
 
+
+class _ThisThread(threading.local):
+    generator: torch.Generator | None = None
+
+
+_this_thread = _ThisThread()
 _torch_lock = threading.RLock()
 
 
@@ -42,6 +48,26 @@ def generator(seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng(stream(seed, purpose))
 
 
+def thread_generator() -> torch.Generator | None:
+    """Return the generator of the `seeded_thread` block that this thread is in. `None` stands for torch's own."""
+    return _this_thread.generator
+
+
+@contextmanager
+def _drawing_from(source: torch.Generator | None) -> Iterator[None]:
+    before = _this_thread.generator
+    _this_thread.generator = source
+    try:
+        yield
+    finally:
+        _this_thread.generator = before
+
+
+def seeded_thread(seed: int, purpose: str, device: torch.device | str = "cpu") -> AbstractContextManager[None]:
+    """Give code that draws from `thread_generator()` the numbers that `seeded_torch` would, without taking turns."""
+    return _drawing_from(torch.Generator(device).manual_seed(stream(seed, purpose)))
+
+
 @contextmanager
 def seeded_torch(seed: int, purpose: str, device: torch.device | str = "cpu") -> Iterator[None]:
     """Seed torch inside the block and put its state back afterwards; `nn.Module`s take no generator.
@@ -50,7 +76,7 @@ def seeded_torch(seed: int, purpose: str, device: torch.device | str = "cpu") ->
     wait for a thread that enters one.
     """
     gpus = [torch.device(device)] if torch.device(device).type == "cuda" else []
-    with _torch_lock, torch.random.fork_rng(devices=gpus):
+    with _torch_lock, torch.random.fork_rng(devices=gpus), _drawing_from(None):
         torch.default_generator.manual_seed(stream(seed, purpose))
         for gpu in gpus:
             with torch.cuda.device(gpu):

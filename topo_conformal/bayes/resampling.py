@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -14,8 +15,10 @@ from .. import nn as networks
 from ..checks import check_count, check_memory
 from ..data import as_data
 from ..nn.backbone import device_of
+from ..nn.seeding import runs_side_by_side, seeded_passes
 from ..nn.training import outputs_for, untrained_copy
-from ..parallel import fixed_order
+from ..parallel import fixed_order, map_threads
+from ..progress import track
 from ..randomness import seeded_torch, stream
 from .draws import Draws
 from .posterior import Evidence, check_fitted, relative_noise
@@ -28,7 +31,7 @@ class _Resampled(BaseEstimator):
         raise NotImplementedError
 
     def _network(self, net: nn.Module, data: Data, evidence: Evidence) -> nn.Module:
-        with seeded_torch(self.random_state, "lazy weights", device_of(net)):  # a user's module is run once here
+        with seeded_passes(net, self.random_state, "lazy weights"):  # a user's module is run once here
             return evidence.network(net, data)
 
     def _finish(self, data: Data, evidence: Evidence) -> Self:
@@ -80,12 +83,22 @@ class Ensemble(_Resampled):
         if getattr(net, "trained", False):
             raise ValueError("An ensemble trains copies, but the module is wrapped with trained=True. Use 'laplace'.")
         two = not evidence.classes and outputs_for(self.nets_[0], evidence.visible(data)).shape[1] == 2
-        for member in range(1, check_count("members", self.members, least=2)):
-            seed = stream(self.random_state, f"member {member}")
-            twin = untrained_copy(self.nets_[0], seed)
-            options = {**(self.training or {}), "random_state": seed}
-            networks.train(twin, data, train, val, head=networks.MeanVariance() if two else None, **options)
-            self.nets_.append(twin)
+        head = networks.MeanVariance() if two else None
+        options = dict(self.training or {})
+        count = check_count("members", self.members, least=2)
+        seeds = [stream(self.random_state, f"member {member}") for member in range(1, count)]
+        twins = {seed: untrained_copy(self.nets_[0], seed) for seed in seeds}
+
+        def trained(seed: int) -> nn.Module:
+            networks.train(twins[seed], data, train, val, head=head, **options | {"random_state": seed})
+            return twins[seed]
+
+        watch = partial(track, label="Members", show=options.get("progress", True), total=len(seeds))
+        # A worker would not inherit inference mode, and so would miss the error that explains it.
+        if runs_side_by_side(self.nets_[0]) and not torch.is_inference_mode_enabled():
+            self.nets_ += map_threads(trained, seeds, watch)
+        else:
+            self.nets_ += watch(map(trained, seeds))
         return self._finish(data, evidence)
 
     def _outputs(self, data: Data) -> Tensor:
@@ -114,7 +127,7 @@ class MCDropout(_Resampled):
             twin = copy.deepcopy(self.net_)  # other threads may be predicting from the network, with dropout off
         for module in twin.modules():  # functional dropout reads its parent's flag; batch statistics stay fixed
             module.training = not hasattr(module, "running_mean")
-        with seeded_torch(self.random_state, "dropout", device), torch.no_grad():
+        with seeded_passes(twin, self.random_state, "dropout"), torch.no_grad():
             outputs = torch.stack([twin(data).cpu().double() for _ in range(samples)])
         if torch.equal(outputs[0], outputs[1]):
             raise ValueError("The network has no dropout, so all passes agree. Give it some, or use Laplace.")

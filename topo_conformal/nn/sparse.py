@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..parallel import all_threads
+from ..randomness import thread_generator
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,8 @@ class Dropout(nn.Dropout):
             return input
         if isinstance(input, SparseMatrix):
             return input.with_values(self.forward(input.by_row.values))
-        words = torch.empty(input.numel() // 4 + 1, dtype=torch.int64, device=input.device).random_(-(2**63), None)
+        words = torch.empty(input.numel() // 4 + 1, dtype=torch.int64, device=input.device)
+        words.random_(-(2**63), None, generator=thread_generator())
         draws = words.view(torch.int16)[: input.numel()].view(input.shape).to(input.dtype)
         return input * draws.ge_(round(self.p * 2**16) - 2**15).mul_(1 / (1 - self.p))
 

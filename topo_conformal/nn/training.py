@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -15,20 +15,23 @@ from torch_geometric.data import Data
 from ..checks import check_count
 from ..data import as_data
 from ..data.nodes import known_labels, nodes_in, without_labels
-from ..parallel import fixed_order
+from ..parallel import fixed_order, in_worker
 from ..progress import track
 from ..randomness import seeded_torch
 from ..targets import Classification, Regression, target_of
-from ..targets.heads import Classes, Head, Mean
+from ..targets.heads import Classes, Head, Mean, MeanVariance, Quantiles
 from .backbone import device_of
+from .seeding import seeded_passes
 from .wrapping import as_network
+
+_OUR_HEADS = (Classes, Mean, MeanVariance, Quantiles)
 
 
 @fixed_order()
 def outputs_for(net: nn.Module, data: Data) -> Tensor:
     """Return the outputs for all nodes, on the CPU, without dropout or gradients."""
     # A module may draw random numbers in eval mode too, and must not take them from another thread's training.
-    with seeded_torch(0, "evaluation", device_of(net)), torch.no_grad():
+    with seeded_passes(net, 0, "evaluation"), torch.no_grad():
         return net.eval()(data).cpu()
 
 
@@ -78,14 +81,17 @@ def optimise(
     random_state: int = 0,
     progress: bool = True,
 ) -> float:
-    """Minimise `loss` by Adam, keep the weights whose validation loss was lowest, and return that loss."""
+    """Minimise `loss` by Adam, keep the weights whose validation loss was lowest, and return that loss.
+
+    Our own backbones train without torch's global generator, so with them the losses must not draw from it.
+    """
     if torch.is_inference_mode_enabled():
         raise RuntimeError("Training needs gradients. Call it outside torch.inference_mode().")
     fused = torch.__version__ >= "2.4"  # one pass over the weights instead of ten
     optimiser = torch.optim.Adam(net.parameters(), learning_rate, weight_decay=weight_decay, fused=fused)
     best, best_epoch, best_state = math.inf, 0, None
-    with seeded_torch(random_state, "training", device_of(net)), torch.enable_grad():
-        for epoch in track(range(check_count("epochs", epochs)), "Training", progress):
+    with seeded_passes(net, random_state, "training"), torch.enable_grad():
+        for epoch in track(range(check_count("epochs", epochs)), "Training", progress and not in_worker()):
             net.train()
             optimiser.zero_grad()
             current: Any = loss()
@@ -126,7 +132,7 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
         raise ValueError("There are no training nodes. Pass at least one labelled node as train.")
     labels = [known_labels(data, part, target) for part in nodes]
     visible = without_labels(data, keep=nodes[0])
-    with seeded_torch(options.get("random_state", 0), "lazy weights", device_of(net)), torch.no_grad():
+    with seeded_passes(net, options.get("random_state", 0), "lazy weights"), torch.no_grad():
         net = as_network(net, visible, classes)
         sample = net.eval()(visible)
     head = head or (Classes(sample.shape[1]) if classes else Mean())
@@ -139,6 +145,8 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
         targets = torch.as_tensor(y, dtype=None if classes else sample.dtype, device=sample.device)
         return lambda: head.loss(net(visible).index_select(0, rows), targets)
 
-    return optimise(
-        net, loss_on(nodes[0], labels[0]), loss_on(nodes[1], labels[1]) if len(nodes[1]) else None, **options
-    )
+    validation_loss = loss_on(nodes[1], labels[1]) if len(nodes[1]) else None
+    with ExitStack() as blocks:
+        if type(head) not in _OUR_HEADS:  # a user's loss may draw from torch's global generator
+            blocks.enter_context(seeded_torch(options.get("random_state", 0), "loss", device_of(net)))
+        return optimise(net, loss_on(nodes[0], labels[0]), validation_loss, **options)
