@@ -8,6 +8,9 @@ from torch_geometric import nn as pyg
 
 import topo_conformal as tc
 from tests.support import SHARED, needs_shared
+from topo_conformal.randomness import seeded_torch
+
+OUR_BACKBONES = [name for name in tc.nn.BACKBONES if ":" not in name]
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +115,33 @@ def test_probabilities_are_told_by_their_sums_and_small_logits_are_left_alone(da
     assert kind(lambda x: x.exp() / x.exp().sum(1, keepdim=True)) == "softmax"
     assert kind(lambda x: x[:, :1].sigmoid() / 2) == "raw"
     assert kind(lambda x: x[:, :1].sigmoid().squeeze()) == "sigmoid"
+
+
+@pytest.mark.parametrize("name", OUR_BACKBONES)
+@pytest.mark.parametrize(("layers", "width"), [(1, 16), (2, 8), (3, 16)])
+def test_the_shortcut_of_training_has_the_outputs_and_gradients_of_forward(data, name, layers, width):
+    net = tc.nn.build(name, data.num_features, width, 5, layers=layers).double()
+    with seeded_torch(0, "biases"), torch.no_grad():
+        for parameter in net.parameters():
+            parameter.add_(0.1 * torch.randn_like(parameter))
+    results = []
+    for way in (net, net.training_outputs):
+        with seeded_torch(0, "dropout"):
+            outputs = way(data)
+        results.append([outputs, *torch.autograd.grad(outputs.square().mean(), list(net.parameters()))])
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("name", OUR_BACKBONES)
+def test_training_gives_the_same_bits_on_any_number_of_threads(name):
+    graph = tc.HypergraphKernelLifting(k=4)(tc.datasets.synthetic(2501))
+    before, states = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2, 4):
+            torch.set_num_threads(threads)
+            net = tc.nn.build(name, graph.num_features, 64, 5)
+            tc.nn.train(net, graph, range(1000), epochs=2)
+            states.append(net.state_dict())
+    finally:
+        torch.set_num_threads(before)
+    torch.testing.assert_close(states[1:], [states[0], states[0]], rtol=0, atol=0)

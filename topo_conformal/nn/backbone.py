@@ -1,7 +1,8 @@
 """What all backbones share: a plain linear head, and inputs that are prepared once per graph."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,8 @@ from ..data import as_data, feature_matrix
 from ..data.cache import EDGE_KEYS, HYPEREDGE_KEYS, Prepared, remembered
 from ..data.features import is_bag_of_words
 from .sparse import Dropout, Features, SparseMatrix
+
+Structure = TypeVar("Structure")
 
 
 def device_of(net: nn.Module) -> torch.device:
@@ -36,6 +39,13 @@ class Backbone(nn.Module):
 
     def forward(self, data: Data) -> Tensor:
         return self.head(self.embed(as_data(data)))
+
+    def training_outputs(self, data: Data) -> Tensor:
+        """Return `self(data)` up to rounding, by the cheapest order of products.
+
+        Only training takes this way, so that the predictions of a saved network keep their bits.
+        """
+        return self(data)
 
     def structure(self, data: Data, make: Callable[[Data, Tensor], Prepared]) -> Prepared:
         """Return `make(data, like)`, computed once per graph; `like` has the network's type and device."""
@@ -63,6 +73,18 @@ class Backbone(nn.Module):
         return sparse or x.to_dense().reshape(len(x), -1).to(like.device, like.dtype)
 
 
+class AffineLayer(ABC, Generic[Structure]):
+    """A layer P X Wᵀ + b, or a sum of such terms, so that the graph's P can be applied where X is narrowest."""
+
+    @abstractmethod
+    def mixed_first(self, x: Tensor, structure: Structure) -> Tensor:
+        """Return the layer's result as (P X) Wᵀ + b."""
+
+    @abstractmethod
+    def followed_by(self, after: Tensor, x: Features, structure: Structure) -> Tensor:
+        """Return the layer's result times `after`ᵀ, as P (X (after W)ᵀ) + after b."""
+
+
 class Layered(Backbone):
     """Layers of one kind, each after dropout and, from the second on, a ReLU."""
 
@@ -88,3 +110,18 @@ class Layered(Backbone):
         for depth, layer in enumerate(self.layers):
             x = layer(self.dropout(x.relu()) if depth else self.dropout.of_input(x), structure)
         return self.dropout(x) if len(self.layers) == 1 else x  # or dense features would meet no dropout at all
+
+    def training_outputs(self, data: Data) -> Tensor:
+        layers = [layer for layer in self.layers if isinstance(layer, AffineLayer)]
+        # A single layer has dropout between it and the head.
+        if len(layers) == 1 or len(layers) < len(self.layers):
+            return self(data)
+        structure = self.structure(data, self.prepare) if self.needs else None
+        features = self.dropout.of_input(self.features(data))
+        if isinstance(features, Tensor) and features.shape[1] <= self.head.in_features:
+            x = layers[0].mixed_first(features, structure)
+        else:
+            x = self.layers[0](features, structure)
+        for depth in range(1, len(layers) - 1):
+            x = self.layers[depth](self.dropout(x.relu_()), structure)
+        return layers[-1].followed_by(self.head.weight, self.dropout(x.relu_()), structure) + self.head.bias

@@ -8,7 +8,7 @@ from torch_geometric import nn as pyg
 from torch_geometric.data import Data
 
 from ..data import adjacency
-from .backbone import Backbone
+from .backbone import AffineLayer, Backbone
 from .sparse import Dropout, Features, Linear, SparseMatrix, linear
 
 
@@ -32,7 +32,7 @@ def _smoothing(data: Data, like: Tensor) -> SparseMatrix:
     return SparseMatrix.of(scaled(looped, root, root), like)
 
 
-class GCNLayer(pyg.GCNConv):
+class GCNLayer(pyg.GCNConv, AffineLayer[SparseMatrix]):
     """Kipf and Welling (2017): D̂^-½ Â D̂^-½ X W + b, with Â = A + I."""
 
     needs, prepare = "graph", staticmethod(_smoothing)
@@ -40,8 +40,14 @@ class GCNLayer(pyg.GCNConv):
     def forward(self, x: Features, smoothing: SparseMatrix) -> Tensor:
         return smoothing @ linear(x, self.lin.weight) + self.bias
 
+    def mixed_first(self, x: Tensor, structure: SparseMatrix) -> Tensor:
+        return linear(structure @ x, self.lin.weight, self.bias)
 
-class SAGELayer(pyg.SAGEConv):
+    def followed_by(self, after: Tensor, x: Features, structure: SparseMatrix) -> Tensor:
+        return structure @ linear(x, after @ self.lin.weight) + after @ self.bias
+
+
+class SAGELayer(pyg.SAGEConv, AffineLayer[SparseMatrix]):
     """Hamilton, Ying and Leskovec (2017): W₁ x + W₂ · the neighbours' weighted mean."""
 
     needs = "graph"
@@ -52,6 +58,14 @@ class SAGELayer(pyg.SAGEConv):
 
     def forward(self, x: Features, mean: SparseMatrix) -> Tensor:
         return mean @ linear(x, self.lin_l.weight) + linear(x, self.lin_r.weight, self.lin_l.bias)
+
+    def mixed_first(self, x: Tensor, structure: SparseMatrix) -> Tensor:
+        weight = torch.cat([self.lin_l.weight, self.lin_r.weight], dim=1)
+        return linear(torch.cat([structure @ x, x], dim=1), weight, self.lin_l.bias)
+
+    def followed_by(self, after: Tensor, x: Features, structure: SparseMatrix) -> Tensor:
+        own = linear(x, after @ self.lin_r.weight, after @ self.lin_l.bias)
+        return structure @ linear(x, after @ self.lin_l.weight) + own
 
 
 class _NoProjection(nn.Identity):
@@ -100,13 +114,19 @@ class GATLayer(nn.Module):
         return (torch.stack(totals, dim=1) / (edges.to_target @ weights)[..., None]).flatten(1) + conv.bias
 
 
-class DenseLayer(Linear):
+class DenseLayer(Linear, AffineLayer[None]):
     """A layer of a multilayer perceptron, which sees no graph."""
 
     needs = prepare = None
 
-    def forward(self, x: Features, structure: None = None) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Features, structure: None = None) -> Tensor:
         return super().forward(x)
+
+    def mixed_first(self, x: Tensor, structure: None) -> Tensor:
+        return self(x)
+
+    def followed_by(self, after: Tensor, x: Features, structure: None) -> Tensor:
+        return linear(x, after @ self.weight, after @ self.bias)
 
 
 class SGC(Backbone):
@@ -120,10 +140,19 @@ class SGC(Backbone):
         super().__init__(hidden_channels, out_channels)
         self.conv, self.dropout = pyg.SGConv(in_channels, hidden_channels, K=layers), Dropout(dropout)
 
-    def embed(self, data: Data) -> Tensor:
+    def _projected(self, data: Data) -> Tensor:
         features = self.features(data)
         x = linear(self.dropout.of_input(features), self.conv.lin.weight)
-        x = self.dropout(x) if isinstance(features, Tensor) else x
+        return self.dropout(x) if isinstance(features, Tensor) else x
+
+    def _smoothed(self, x: Tensor, data: Data) -> Tensor:
         for _ in range(self.conv.K):
             x = self.structure(data, _smoothing) @ x
-        return x + self.conv.lin.bias
+        return x
+
+    def embed(self, data: Data) -> Tensor:
+        return self._smoothed(self._projected(data), data) + self.conv.lin.bias
+
+    def training_outputs(self, data: Data) -> Tensor:
+        narrow = linear(self._projected(data), self.head.weight)
+        return self._smoothed(narrow, data) + self.head(self.conv.lin.bias)

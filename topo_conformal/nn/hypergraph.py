@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from . import step as steps
-from .backbone import Backbone
+from .backbone import AffineLayer, Backbone
 from .graph import attention_weights
 from .sparse import Dropout, Features, Linear, SparseMatrix, linear
 from .step import Step, memberships, weighting
@@ -39,19 +39,29 @@ class _Layer(nn.Module):
         return step(x)
 
 
-class HGNNLayer(_Layer):
+class _LinearMixLayer(_Layer, AffineLayer[Step]):
+    """A layer whose `mix` is linear and treats all channels alike."""
+
+    def mixed_first(self, x: Tensor, structure: Step) -> Tensor:
+        return linear(self.mix(x, structure), self.linear.weight, self.bias)
+
+    def followed_by(self, after: Tensor, x: Features, structure: Step) -> Tensor:
+        return self.mix(linear(x, after @ self.linear.weight), structure) + after @ self.bias
+
+
+class HGNNLayer(_LinearMixLayer):
     """Feng et al. (2019): D_v^-½ B D_e^-1 Bᵀ D_v^-½ X W."""
 
     prepare = staticmethod(weighting(steps.symmetric))
 
 
-class UniGCNLayer(_Layer):
+class UniGCNLayer(_LinearMixLayer):
     """Huang and Yang (2021): Σ_e W h_e / √(d_i d_e), where h_e is the members' mean."""
 
     prepare = staticmethod(weighting(steps.unigcn_weights))
 
 
-class UniSAGELayer(_Layer):
+class UniSAGELayer(_LinearMixLayer):
     """Huang and Yang (2021): W (x_i + the mean of h_e)."""
 
     prepare = staticmethod(weighting(steps.means, loops=False))
@@ -60,7 +70,7 @@ class UniSAGELayer(_Layer):
         return x + step(x)
 
 
-class UniGINLayer(_Layer):
+class UniGINLayer(_LinearMixLayer):
     """Huang and Yang (2021): W ((1 + ε) x_i + Σ_e h_e)."""
 
     prepare = staticmethod(weighting(steps.mean_then_sum, loops=False))

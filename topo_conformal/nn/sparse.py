@@ -157,8 +157,9 @@ class Dropout(nn.Dropout):
             return input.with_values(self.forward(input.by_row.values))
         words = torch.empty(input.numel() // 4 + 1, dtype=torch.int64, device=input.device)
         words.random_(-(2**63), None, generator=thread_generator())
-        draws = words.view(torch.int16)[: input.numel()].view(input.shape).to(input.dtype)
-        return input * draws.ge_(round(self.p * 2**16) - 2**15).mul_(1 / (1 - self.p))
+        with all_threads():  # each entry is worked out alone
+            draws = words.view(torch.int16)[: input.numel()].view(input.shape).to(input.dtype)
+            return input * draws.ge_(round(self.p * 2**16) - 2**15).mul_(1 / (1 - self.p))
 
     def of_input(self, x: Features) -> Features:
         """Drop words from a bag of words. Other features stay: without one measurement, a node is another node."""

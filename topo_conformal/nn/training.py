@@ -20,8 +20,8 @@ from ..progress import track
 from ..randomness import seeded_torch
 from ..targets import Classification, Regression, target_of
 from ..targets.heads import Classes, Head, Mean, MeanVariance, Quantiles
-from .backbone import device_of
-from .seeding import seeded_passes
+from .backbone import Backbone, device_of
+from .seeding import runs_side_by_side, seeded_passes
 from .wrapping import as_network
 
 _OUR_HEADS = (Classes, Mean, MeanVariance, Quantiles)
@@ -140,10 +140,13 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
     if max(sample.shape[1], 2 * classes) < needed:
         raise ValueError(f"The network has {sample.shape[1]} outputs and needs {needed}. Raise out_channels.")
 
+    # The shortcut would pass over any part that a user has replaced.
+    outputs = net.training_outputs if isinstance(net, Backbone) and runs_side_by_side(net) else net
+
     def loss_on(part: np.ndarray, y: np.ndarray) -> Callable[[], Tensor]:
         rows = torch.as_tensor(part, device=sample.device)
         targets = torch.as_tensor(y, dtype=None if classes else sample.dtype, device=sample.device)
-        return lambda: head.loss(net(visible).index_select(0, rows), targets)
+        return lambda: head.loss(outputs(visible).index_select(0, rows), targets)
 
     validation_loss = loss_on(nodes[1], labels[1]) if len(nodes[1]) else None
     with ExitStack() as blocks:
