@@ -94,8 +94,8 @@ class Layered(Backbone):
         in_channels: int,
         hidden_channels: int,
         out_channels: int,
-        layers: int = 2,
-        dropout: float = 0.5,
+        layers: int,
+        dropout: float,
     ) -> None:
         super().__init__(hidden_channels, out_channels)
         self.needs, self.prepare = layer.needs, layer.prepare

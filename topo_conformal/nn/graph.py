@@ -134,9 +134,7 @@ class SGC(Backbone):
 
     needs = "graph"
 
-    def __init__(
-        self, in_channels: int, hidden_channels: int, out_channels: int, layers: int = 2, dropout: float = 0.5
-    ) -> None:
+    def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, layers: int, dropout: float) -> None:
         super().__init__(hidden_channels, out_channels)
         self.conv, self.dropout = pyg.SGConv(in_channels, hidden_channels, K=layers), Dropout(dropout)
 

@@ -233,9 +233,7 @@ class _Residual(Backbone):
 class UniGCNII(_Residual):
     """Huang and Yang (2021): ((1 - β) I + β W)((1 - α) x̂ + α x⁰), with α = 0.1 and β = log(0.5 / layer + 1)."""
 
-    def __init__(
-        self, in_channels: int, hidden_channels: int, out_channels: int, layers: int = 2, dropout: float = 0.5
-    ) -> None:
+    def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, layers: int, dropout: float) -> None:
         super().__init__(in_channels, hidden_channels, out_channels, layers, dropout)
         self.layers = nn.ModuleList(Linear(hidden_channels, hidden_channels, bias=False) for _ in range(layers))
 
@@ -247,9 +245,7 @@ class UniGCNII(_Residual):
 class EDHNN(_Residual):
     """Wang et al. (2023): m_e = Σ φ(x_v), then x_v = ψ(x⁰_v, Σ_e ρ(x_v, m_e)). The layers share their weights."""
 
-    def __init__(
-        self, in_channels: int, hidden_channels: int, out_channels: int, layers: int = 2, dropout: float = 0.5
-    ) -> None:
+    def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, layers: int, dropout: float) -> None:
         super().__init__(in_channels, hidden_channels, out_channels, layers, dropout)
         self.phi, self.rho_hyperedge, self.psi = (
             nn.Sequential(nn.LayerNorm(hidden_channels), Linear(hidden_channels, hidden_channels)) for _ in range(3)

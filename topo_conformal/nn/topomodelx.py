@@ -95,7 +95,7 @@ class TopoModelX(Backbone):
     needs = "hypergraph"
 
     def __init__(
-        self, name: str, in_channels: int, hidden_channels: int, out_channels: int, layers: int = 2, **options: Any
+        self, name: str, in_channels: int, hidden_channels: int, out_channels: int, layers: int, **options: Any
     ) -> None:
         super().__init__(hidden_channels, out_channels)
         mends: dict[str, dict[str, Any]] = {
