@@ -1,5 +1,6 @@
 """The one sparse product that every backbone uses, and the layers that accept sparse features."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,7 +49,7 @@ class SparseMatrix:
 
     def weighted(self, values: Tensor, x: Tensor) -> Tensor:
         """Return the product with `values` as the entries, and with a gradient for them too."""
-        if not torch._C._are_functorch_transforms_active():
+        with suppress(RuntimeError):  # as in `__matmul__`
             return _WeightedProduct.apply(values, x, self)
         rows = torch.repeat_interleave(self.by_row.starts.diff().long())
         return x.new_zeros(len(self.by_row.starts) - 1, x.shape[1]).index_add(
@@ -56,9 +57,11 @@ class SparseMatrix:
         )
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        if torch._C._are_functorch_transforms_active():
-            return _TransformableProduct.apply(x, self.by_row, self.by_column)
-        return _Product.apply(x, self.by_row, self.by_column)
+        # torch.func refuses the quicker form before running it, which is the only public sign that it is at work.
+        # Any other error comes again from the second form.
+        with suppress(RuntimeError):
+            return _Product.apply(x, self.by_row, self.by_column)
+        return _TransformableProduct.apply(x, self.by_row, self.by_column)
 
 
 @all_threads()  # each row is added up by one thread

@@ -36,7 +36,7 @@ def outputs_for(net: nn.Module, data: Data) -> Tensor:
 
 
 def _reset(module: nn.Module) -> None:
-    # torch's attention and transformer modules keep this method private.
+    # torch's attention and transformer modules keep this method private, and have no public way to start afresh.
     name = "reset_parameters" if hasattr(module, "reset_parameters") else "_reset_parameters"
     # A module may have neither, and some of TopoModelX's reach for parts that they lack.
     with suppress(AttributeError):

@@ -34,6 +34,7 @@ class _Activations(TorchFunctionMode):
         if self.last is None or self.last[2].numel() != outputs.numel():
             return None
         name, logits, result = self.last
+        # The public sign of a view is its storage, which a tensor does not show inside torch.func.
         roots = [tensor if tensor._base is None else tensor._base for tensor in (result, outputs)]
         return (name, logits.reshape(outputs.shape)) if roots[0] is roots[1] else None
 
