@@ -9,8 +9,9 @@ from torch.distributions import Categorical, Normal
 
 from ..checks import as_array, check_alpha, check_finite
 from ..conformal.add_one_in import AddOneIn, add_one_in_intervals, add_one_in_sets
-from ..data import as_data, labels_of
-from ..data.nodes import nodes_in
+from ..data import as_data
+from ..data.nodes import known_labels, nodes_in
+from ..targets import Classification, Regression
 from ..targets.heads import class_logits
 
 
@@ -63,7 +64,7 @@ class Draws:
         data, alpha = as_data(data), check_alpha(alpha)
         labelled = nodes_in(data, labelled, distinct=True)
         nodes = nodes_in(data, nodes)
-        y = labels_of(data, labelled, classes=self.noise is None)
+        y = known_labels(data, labelled, Classification() if self.noise is None else Regression())
         if self.noise is None:
             logs = self._log_probabilities()
             return add_one_in_sets(logs[:, labelled, y], logs[:, nodes], alpha)

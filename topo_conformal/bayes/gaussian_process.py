@@ -16,6 +16,7 @@ from ..nn import Classes
 from ..nn.training import outputs_for
 from ..parallel import fixed_order
 from ..randomness import generator
+from ..targets import Classification, Regression
 from .posterior import Evidence, check_fitted, relative_noise
 
 CANDIDATES: dict[str, list[SpectralKernel]] = {
@@ -48,11 +49,16 @@ class GraphGP(BaseEstimator):
         nodes = np.concatenate([evidence.train, evidence.val])
         y = torch.cat([evidence.y_train, evidence.y_val])
         outputs = None if self.net_ is None else outputs_for(self.net_, evidence.visible(data)).double()
-        noise = torch.ones(data.num_nodes) if outputs is None or evidence.classes else relative_noise(outputs)
-        if outputs is not None:
-            outputs = Classes(outputs.shape[1]).predictive(outputs).probs if evidence.classes else outputs[:, :1]
-        width = -1 if outputs is None else outputs.shape[1]
-        targets = nn.functional.one_hot(y, width).double() if evidence.classes else y[:, None]
+        noise = torch.ones(data.num_nodes)
+        if isinstance(evidence.target, Classification):
+            if outputs is not None:
+                outputs = Classes(outputs.shape[1]).predictive(outputs).probs
+            targets = nn.functional.one_hot(y, -1 if outputs is None else outputs.shape[1]).double()
+        else:
+            if outputs is not None:
+                noise = relative_noise(outputs)
+                outputs = outputs[:, :1]
+            targets = y[:, None]
         mean = (targets.mean(dim=0).expand(data.num_nodes, -1) if outputs is None else outputs).numpy()
         residuals = np.zeros(mean.shape)
         residuals[nodes] = targets.numpy() - mean[nodes]
@@ -79,7 +85,7 @@ class GraphGP(BaseEstimator):
         self.kriging_, errors = tune(
             kernels, laplacian, residuals, nodes, judged, generator(self.random_state, "folds")
         )
-        if not evidence.classes:
+        if isinstance(evidence.target, Regression):
             others = np.setdiff1d(np.arange(data.num_nodes), nodes)
             typical = self._variances(laplacian, nodes)[others if len(others) else nodes].mean()
             self.amplitude_ = float(np.mean((errors[:, 0] / noise[judged]) ** 2) / typical) or 1e-24
@@ -93,7 +99,8 @@ class GraphGP(BaseEstimator):
         data = as_data(data)
         laplacian, (mean, nodes, residuals, noise) = Laplacian.of_links(data), self._prior(data, self.evidence_)
         corrected = mean + self.kriging_.mean(laplacian, residuals, np.isin(np.arange(len(mean)), nodes)[:, None])
-        if self.evidence_.classes:  # the floor keeps the order of unlikely classes, which a clip at 0 would lose
+        if isinstance(self.evidence_.target, Classification):
+            # The floor keeps the order of unlikely classes, which a clip at 0 would lose.
             return Categorical(torch.from_numpy(np.maximum(corrected, mean / 2)))
         stddev = noise * np.sqrt(self.amplitude_ * self._variances(laplacian, nodes))
         return Normal(torch.from_numpy(corrected[:, 0]), torch.from_numpy(stddev))

@@ -13,6 +13,7 @@ from ..data import as_data, node_indices
 from ..nn import Classes
 from ..parallel import fixed_order, spans
 from ..randomness import stream
+from ..targets import Classification, Regression
 from ..targets.heads import class_logits
 from .curvature import class_probabilities
 from .draws import Draws
@@ -76,7 +77,9 @@ class Laplace(BaseEstimator):
             model: Any = LastLayer.of(self.net_, data)
         else:
             model = Linearised(self.net_, data, self.weights)
-        return (model, None) if evidence.classes else (model.first_output(), relative_noise(model.outputs))
+        if isinstance(evidence.target, Classification):
+            return model, None
+        return model.first_output(), relative_noise(model.outputs)
 
     @fixed_order()
     def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
@@ -94,7 +97,7 @@ class Laplace(BaseEstimator):
         if self.structure == "full":
             remedy = "Use structure='kron' or 'diag'." if last else "Use structure='diag', or weights='last_layer'."
             check_memory(f"A full posterior over {count:,} weights", 40 * count**2, remedy)
-        tuned = self.prior_precision is None or (self.noise is None and not evidence.classes)
+        tuned = self.prior_precision is None or (self.noise is None and isinstance(evidence.target, Regression))
         refit = last and (tuned if self.refit is None else self.refit)
         if scales is None:
             mean, log_likelihood = self._fit_classes(model, evidence, refit)

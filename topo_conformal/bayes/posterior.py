@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
-from ..data import as_data, labels_of
-from ..data.nodes import label_vector, nodes_in, without_labels
+from ..data import as_data
+from ..data.nodes import known_labels, nodes_in, without_labels
 from ..nn import MeanVariance
 from ..nn.wrapping import as_network
+from ..targets import Classification, Regression, Target, target_of
 
 
 @runtime_checkable
@@ -39,12 +40,18 @@ class Evidence:
 
     @classmethod
     def of(cls, data: Data, train: Any, val: Any) -> "Evidence":
-        classes = label_vector(data.y).dtype.kind == "i"
-        nodes = [nodes_in(data, part) for part in (train, [] if val is None else val)]
-        if not len(nodes[0]):
+        target = target_of(data.y)
+        train_nodes = nodes_in(data, train)
+        val_nodes = nodes_in(data, [] if val is None else val)
+        if not len(train_nodes):
             raise ValueError("There are no training nodes. Pass the nodes that the network was trained on.")
-        first, second = (torch.from_numpy(labels_of(data, part, classes=classes)) for part in nodes)
-        return cls(nodes[0], nodes[1], first, second, classes)
+        y_train = torch.from_numpy(known_labels(data, train_nodes, target))
+        y_val = torch.from_numpy(known_labels(data, val_nodes, target))
+        return cls(train_nodes, val_nodes, y_train, y_val, isinstance(target, Classification))
+
+    @property
+    def target(self) -> Target:
+        return Classification() if self.classes else Regression()
 
     def visible(self, data: Any) -> Data:
         """Return the data as the network saw it in training."""

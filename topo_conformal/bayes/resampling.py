@@ -20,6 +20,7 @@ from ..nn.training import outputs_for, untrained_copy
 from ..parallel import fixed_order, map_threads
 from ..progress import track
 from ..randomness import seeded_torch, stream
+from ..targets import Classification, Regression
 from .draws import Draws
 from .posterior import Evidence, check_fitted, relative_noise
 
@@ -37,7 +38,7 @@ class _Resampled(BaseEstimator):
     def _finish(self, data: Data, evidence: Evidence) -> Self:
         """For values, measure the noise on the validation nodes, or else on the training nodes."""
         outputs, self.noise_ = self._outputs(evidence.visible(data)), 1.0
-        if not evidence.classes:
+        if isinstance(evidence.target, Regression):
             nodes, y = (evidence.val, evidence.y_val) if len(evidence.val) else (evidence.train, evidence.y_train)
             errors = (y - outputs[:, nodes, 0].mean(dim=0)) / relative_noise(outputs[:, nodes]).mean(dim=0)
             self.noise_ = float(errors.square().mean().sqrt()) or 1e-12
@@ -49,9 +50,9 @@ class _Resampled(BaseEstimator):
         """Return the outputs of all nodes, a draw for each member or pass."""
         check_fitted(self)
         outputs = self._outputs(self.evidence_.visible(data))
-        return (
-            Draws(outputs) if self.evidence_.classes else Draws(outputs[..., 0], self.noise_ * relative_noise(outputs))
-        )
+        if isinstance(self.evidence_.target, Classification):
+            return Draws(outputs)
+        return Draws(outputs[..., 0], self.noise_ * relative_noise(outputs))
 
     @fixed_order()
     def predict(self, data: Any) -> Categorical | Normal:
@@ -82,7 +83,9 @@ class Ensemble(_Resampled):
         self.nets_ = [self._network(net, data, evidence)]
         if getattr(net, "trained", False):
             raise ValueError("An ensemble trains copies, but the module is wrapped with trained=True. Use 'laplace'.")
-        two = not evidence.classes and outputs_for(self.nets_[0], evidence.visible(data)).shape[1] == 2
+        two = (
+            isinstance(evidence.target, Regression) and outputs_for(self.nets_[0], evidence.visible(data)).shape[1] == 2
+        )
         head = networks.MeanVariance() if two else None
         options = dict(self.training or {})
         count = check_count("members", self.members, least=2)

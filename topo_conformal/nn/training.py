@@ -18,7 +18,7 @@ from ..data.nodes import known_labels, nodes_in, without_labels
 from ..parallel import fixed_order, in_worker
 from ..progress import track
 from ..randomness import seeded_torch
-from ..targets import Classification, Regression, target_of
+from ..targets import Classification, Regression, Target, target_of
 from ..targets.heads import Classes, Head, Mean, MeanVariance, Quantiles
 from .backbone import Backbone, device_of
 from .seeding import runs_side_by_side, seeded_passes
@@ -112,6 +112,27 @@ def optimise(
     return best
 
 
+def _target(data: Data, head: Head | None) -> Target:
+    if head is None:
+        return target_of(data.y)
+    return Classification() if isinstance(head, Classes) else Regression()
+
+
+def _checked_head(head: Head | None, target: Target, outputs: int, labels: np.ndarray) -> Head:
+    """Return the head, by default the plainest for the target, if the network has outputs enough for it."""
+    if isinstance(target, Classification):
+        head = head or Classes(outputs)
+        needed = labels.max() + 1
+        enough = max(outputs, 2) >= needed  # a single output is the log-odds of two classes
+    else:
+        head = head or Mean()
+        needed = head.channels
+        enough = outputs >= needed
+    if not enough:
+        raise ValueError(f"The network has {outputs} outputs and needs {needed}. Raise out_channels.")
+    return head
+
+
 def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head | None = None, **options: Any) -> float:
     """Train `net` in place on the labels of `train`, stopping early on `val`, and return the best loss there.
 
@@ -125,31 +146,30 @@ def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head 
             `random_state` and `progress`.
     """
     data = as_data(data)
-    target = target_of(data.y) if head is None else Classification() if isinstance(head, Classes) else Regression()
-    classes = isinstance(target, Classification)
-    nodes = [nodes_in(data, part) for part in (train, [] if val is None else val)]
-    if not len(nodes[0]):
+    target = _target(data, head)
+    train_nodes = nodes_in(data, train)
+    val_nodes = nodes_in(data, [] if val is None else val)
+    if not len(train_nodes):
         raise ValueError("There are no training nodes. Pass at least one labelled node as train.")
-    labels = [known_labels(data, part, target) for part in nodes]
-    visible = without_labels(data, keep=nodes[0])
+    train_labels = known_labels(data, train_nodes, target)
+    val_labels = known_labels(data, val_nodes, target)
+    visible = without_labels(data, keep=train_nodes)
     with seeded_passes(net, options.get("random_state", 0), "lazy weights"), torch.no_grad():
-        net = as_network(net, visible, classes)
+        net = as_network(net, visible, isinstance(target, Classification))
         sample = net.eval()(visible)
-    head = head or (Classes(sample.shape[1]) if classes else Mean())
-    needed = np.concatenate(labels).max() + 1 if classes else head.channels
-    if max(sample.shape[1], 2 * classes) < needed:
-        raise ValueError(f"The network has {sample.shape[1]} outputs and needs {needed}. Raise out_channels.")
-
+    head = _checked_head(head, target, sample.shape[1], np.concatenate([train_labels, val_labels]))
     # The shortcut would pass over any part that a user has replaced.
     outputs = net.training_outputs if isinstance(net, Backbone) and runs_side_by_side(net) else net
 
     def loss_on(part: np.ndarray, y: np.ndarray) -> Callable[[], Tensor]:
         rows = torch.as_tensor(part, device=sample.device)
-        targets = torch.as_tensor(y, dtype=None if classes else sample.dtype, device=sample.device)
+        targets = torch.as_tensor(
+            y, dtype=sample.dtype if isinstance(target, Regression) else None, device=sample.device
+        )
         return lambda: head.loss(outputs(visible).index_select(0, rows), targets)
 
-    validation_loss = loss_on(nodes[1], labels[1]) if len(nodes[1]) else None
+    validation_loss = loss_on(val_nodes, val_labels) if len(val_nodes) else None
     with ExitStack() as blocks:
         if type(head) not in _OUR_HEADS:  # a user's loss may draw from torch's global generator
             blocks.enter_context(seeded_torch(options.get("random_state", 0), "loss", device_of(net)))
-        return optimise(net, loss_on(nodes[0], labels[0]), validation_loss, **options)
+        return optimise(net, loss_on(train_nodes, train_labels), validation_loss, **options)
