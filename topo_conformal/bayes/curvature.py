@@ -24,7 +24,8 @@ class Curvature:
 
     @classmethod
     def kronecker(cls, left: Tensor, right: Tensor) -> "Curvature":
-        first, second = cls.full(left), cls.full(right)
+        first = cls.full(left)
+        second = cls.full(right)
         return cls(first.values.T * second.values, first.right, second.right)
 
     def rotate(self, coordinates: Tensor) -> Tensor:

@@ -1,16 +1,18 @@
 """A posterior given by draws, from any sampler."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
 from torch.distributions import Categorical, Normal
 
 from ..checks import as_array, check_alpha, check_finite
 from ..conformal.add_one_in import AddOneIn, add_one_in_intervals, add_one_in_sets
 from ..data import as_data
-from ..data.nodes import known_labels, nodes_in
+from ..data.hosts import Graph
+from ..data.nodes import Nodes, known_labels, nodes_in
 from ..targets import Classification, Regression
 from ..targets.heads import class_logits
 
@@ -24,8 +26,9 @@ class Draws:
         noise: For values, the noise's standard deviation: a number, [draws], or [draws or 1, nodes].
     """
 
-    def __init__(self, outputs: Any, noise: Any = None) -> None:
-        self.outputs, self.noise = torch.from_numpy(as_array(outputs)), None
+    def __init__(self, outputs: ArrayLike | Tensor, noise: ArrayLike | Tensor | None = None) -> None:
+        self.outputs = torch.from_numpy(as_array(outputs))
+        self.noise: Tensor | None = None
         check_finite("the draws", self.outputs.numpy(), "Check the sampler for divergences.")
         if self.outputs.dim() != (3 if noise is None else 2):
             raise ValueError(
@@ -38,30 +41,35 @@ class Draws:
             if not (noise > 0).all():
                 raise ValueError("noise is a standard deviation and must be positive.")
 
-    def fit(self, net: Any, data: Any, train: Any, val: Any = None) -> Self:
+    def fit(self, net: nn.Module | None, data: Graph, train: Nodes, val: Nodes = None) -> Self:
         """Do nothing: the sampler has seen the labels already, and must have seen no calibration label."""
         return self
 
     def _log_probabilities(self) -> Tensor:
         return class_logits(self.outputs).log_softmax(dim=2)
 
-    def predict(self, data: Any = None) -> Categorical | Normal:
+    def mixture(self) -> Categorical:
+        """Return the class probabilities of each node, averaged over the draws."""
+        return Categorical(logits=self._log_probabilities().logsumexp(dim=0) - math.log(len(self.outputs)))
+
+    def predict(self, data: "Graph | None" = None) -> Categorical | Normal:
         """Return the mixture of the draws or, for values, the Normal with its mean and variance."""
         if data is not None and (n := as_data(data).num_nodes) != self.outputs.shape[1]:
             raise ValueError(f"The draws are for {self.outputs.shape[1]} nodes and the graph has {n}. Draw again.")
         if self.noise is None:
-            return Categorical(logits=self._log_probabilities().logsumexp(dim=0) - math.log(len(self.outputs)))
+            return self.mixture()
         return Normal(
             self.outputs.mean(dim=0), (self.outputs.var(dim=0, correction=0) + self.noise.square().mean(dim=0)).sqrt()
         )
 
-    def add_one_in(self, data: Any, labelled: Any, nodes: Any, alpha: float = 0.1) -> AddOneIn:
+    def add_one_in(self, data: Graph, labelled: Nodes, nodes: Nodes, alpha: float = 0.1) -> AddOneIn:
         """Return full conformal sets or intervals for `nodes`, with no calibration split (Fong and Holmes, 2021).
 
         The draws must come from a posterior given exactly the labels of `labelled`, whose features and
         hyperparameters were chosen without them. Coverage is then 1 - α in the limit of many draws.
         """
-        data, alpha = as_data(data), check_alpha(alpha)
+        data = as_data(data)
+        alpha = check_alpha(alpha)
         labelled = nodes_in(data, labelled, distinct=True)
         nodes = nodes_in(data, nodes)
         y = known_labels(data, labelled, Classification() if self.noise is None else Regression())

@@ -21,9 +21,11 @@ def settle(values: Tensor, fit: Fit, n: int, precision: float | None, noise: flo
     tiny = 1e-12 * float(values.max()) or 1e-12
     ridge = 1e6 * tiny
     for _ in range(1000):
-        gamma, (length, error) = effective_weights(values, ridge), fit(ridge)
+        gamma = effective_weights(values, ridge)
+        length, error = fit(ridge)
         sigma = noise or math.sqrt(max(error / max(n - gamma, 1), 1e-24 * length, 1e-200))
-        previous, ridge = ridge, (precision or max(gamma, 1e-12) / max(length, 1e-200)) * sigma**2
+        previous = ridge
+        ridge = (precision or max(gamma, 1e-12) / max(length, 1e-200)) * sigma**2
         ridge = ridge if precision and noise else min(max(ridge, tiny), 1e20 * tiny)
         if abs(ridge - previous) <= 1e-9 * ridge:
             break
@@ -35,7 +37,8 @@ class RidgePath:
 
     def __init__(self, phi: Tensor, targets: Tensor) -> None:
         self.curvature = curvature_of(phi, None, "full")
-        self.values, self.along = self.curvature.values[0].numpy(), self.curvature.unrotate(targets @ phi)[0].numpy()
+        self.values = self.curvature.values[0].numpy()
+        self.along = self.curvature.unrotate(targets @ phi)[0].numpy()
         self.anchor = 1e-6 * float(self.values.max()) or 1.0
         self.anchor_error = float((targets - phi @ self.mode(self.anchor)).square().sum())
 
@@ -44,7 +47,8 @@ class RidgePath:
 
     def __call__(self, ridge: float) -> tuple[float, float]:
         # The error is expanded around a close fit, because ‖y‖² less the explained part would cancel.
-        mode, near = self.along / (self.values + ridge), self.along / (self.values + self.anchor)
+        mode = self.along / (self.values + ridge)
+        near = self.along / (self.values + self.anchor)
         change = mode - near
         return float(mode @ mode), max(
             self.anchor_error + change @ (self.values * change - 2 * self.anchor * near), 0.0
@@ -55,8 +59,12 @@ class LogisticPath:
     """The mode of a last layer for classes, by Newton's method with conjugate gradients."""
 
     def __init__(self, phi: Tensor, offset: Tensor, y: Tensor, weights: Tensor) -> None:
-        self.phi, self.offset, self.y, self.weights = phi, offset, y, weights
-        channels, self.rough = len(weights), phi.float()
+        self.phi = phi
+        self.offset = offset
+        self.y = y
+        self.weights = weights
+        channels = len(weights)
+        self.rough = phi.float()
         self.onehot = (y[:, None] if channels == 1 else functional.one_hot(y, channels)).double()
 
     def outputs(self, weights: Tensor) -> Tensor:
@@ -68,7 +76,8 @@ class LogisticPath:
 
     def _newton_step(self, p: Tensor, gradient: Tensor, precision: float) -> Tensor:
         """The step need not be exact, so its products are float32, with the nodes along the fast axis."""
-        phi, p = self.rough, p.T.float().contiguous()
+        phi = self.rough
+        p = p.T.float().contiguous()
         weighted = phi * (p * (1 - p)).mean(dim=0).sqrt()[:, None]
         typical = (weighted.T @ weighted).double()
         typical.diagonal().mul_(1 + 1e-4).add_(precision)
@@ -84,11 +93,13 @@ class LogisticPath:
             first = first or current
             if current <= 1e-3 * first:
                 break
-            direction, previous = eased.add_(direction, alpha=current / previous), current
+            direction = eased.add_(direction, alpha=current / previous)
+            previous = current
             moved = (direction.float() @ phi.T).mul_(p)
             bent = (moved.addcmul_(p, moved.sum(dim=0), value=-1) @ phi).double().add_(direction, alpha=precision)
             length = current / float((direction * bent).sum())
-            step, residual = step.add_(direction, alpha=length), residual.sub(bent, alpha=length)
+            step = step.add_(direction, alpha=length)
+            residual = residual.sub(bent, alpha=length)
         return step
 
     def mode(self, precision: float, tolerance: float = 1e-9) -> Tensor:
@@ -102,7 +113,8 @@ class LogisticPath:
             step = self._newton_step(p, gradient, precision)
             for length in 0.5 ** np.arange(30):
                 if (lower := self._objective(self.weights - length * step, precision)) <= value:
-                    self.weights, value = self.weights - length * step, lower
+                    self.weights = self.weights - length * step
+                    value = lower
                     break
             if (step * gradient).sum() <= tolerance * value:
                 break
@@ -122,12 +134,15 @@ class LogisticPath:
                 gamma = effective_weights(curvature_of(self.phi, p, structure).values, precision)
             return math.log(max(gamma, 1e-9) / max(precision * float(self.weights.square().sum()), 1e-12))
 
-        here, value = 0.0, imbalance(0.0)
+        here = 0.0
+        value = imbalance(0.0)
         slope = -0.5
         for _ in range(20):  # the secant method, held to steps in the fixed point's own direction
             if abs(value) < 0.01 or abs(here) > 14:
                 break
             there = here + float(np.clip(-value / slope, -3, 3))
             following = imbalance(there)
-            here, value, slope = there, following, min((following - value) / (there - here), -0.05)
+            slope = min((following - value) / (there - here), -0.05)
+            here = there
+            value = following
         return math.exp(np.clip(here, -14, 14))

@@ -1,15 +1,18 @@
 """The graph Gaussian process (Borovitskiy et al., 2021), alone or on a network's residuals (Jia and Benson, 2020)."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 from torch import nn
 from torch.distributions import Categorical, Normal
+from torch_geometric.data import Data
 
 from ..checks import check_choice
 from ..data import as_data
+from ..data.hosts import Graph
+from ..data.nodes import Nodes
 from ..kernels import Heat, Laplacian, Matern, SpectralKernel
 from ..kernels.kriging import prior_draws, tune
 from ..nn import Classes
@@ -42,9 +45,10 @@ class GraphGP(BaseEstimator):
     """
 
     def __init__(self, kernel: str | SpectralKernel = "matern", *, random_state: int = 0) -> None:
-        self.kernel, self.random_state = kernel, random_state
+        self.kernel = kernel
+        self.random_state = random_state
 
-    def _prior(self, data: Any, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _prior(self, data: Data, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Return the prior mean [n, outputs], the labelled nodes, the residuals there, and the relative noise."""
         nodes = np.concatenate([evidence.train, evidence.val])
         y = torch.cat([evidence.y_train, evidence.y_val])
@@ -66,17 +70,19 @@ class GraphGP(BaseEstimator):
 
     def _variances(self, laplacian: Laplacian, nodes: np.ndarray) -> np.ndarray:
         """Return the predictive variances, up to a factor, from draws that are conditioned by Matheron's rule."""
-        rng, ridge = generator(self.random_state, "process draws"), self.kriging_.ridge
+        rng = generator(self.random_state, "process draws")
+        ridge = self.kriging_.ridge
         draws = prior_draws(self.kriging_.kernel, laplacian, rng, _DRAWS)
         observed = draws + np.sqrt(ridge) * rng.normal(size=draws.shape)
         known = np.isin(np.arange(len(draws)), nodes)
         return np.mean((draws - self.kriging_.mean(laplacian, observed, known[:, None])) ** 2, axis=1) + ridge
 
     @fixed_order()
-    def fit(self, net: nn.Module | None, data: Any, train: Any, val: Any = None) -> Self:
+    def fit(self, net: nn.Module | None, data: Graph, train: Nodes, val: Nodes = None) -> Self:
         """Condition on `train` and `val`. A network's residuals are judged on `val`, where it has not overfitted."""
         data = as_data(data)
-        evidence, laplacian = Evidence.of(data, train, val), Laplacian.of_links(data)
+        evidence = Evidence.of(data, train, val)
+        laplacian = Laplacian.of_links(data)
         self.net_ = None if net is None else evidence.network(net, data)
         _, nodes, residuals, noise = self._prior(data, evidence)
         judged = evidence.val if net is not None and len(evidence.val) else nodes
@@ -93,11 +99,12 @@ class GraphGP(BaseEstimator):
         return self
 
     @fixed_order()
-    def predict(self, data: Any) -> Categorical | Normal:
+    def predict(self, data: Graph) -> Categorical | Normal:
         """Return the predictive distribution of every node."""
         check_fitted(self)
         data = as_data(data)
-        laplacian, (mean, nodes, residuals, noise) = Laplacian.of_links(data), self._prior(data, self.evidence_)
+        laplacian = Laplacian.of_links(data)
+        mean, nodes, residuals, noise = self._prior(data, self.evidence_)
         corrected = mean + self.kriging_.mean(laplacian, residuals, np.isin(np.arange(len(mean)), nodes)[:, None])
         if isinstance(self.evidence_.target, Classification):
             # The floor keeps the order of unlikely classes, which a clip at 0 would lose.

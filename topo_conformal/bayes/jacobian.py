@@ -1,8 +1,8 @@
 """A network linearised in any of its weights."""
 
 import copy
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -15,25 +15,31 @@ from ..nn.training import outputs_for
 from ..parallel import spans
 from .curvature import Curvature, class_probabilities
 
+# "last_layer", "all", the names of parameters, or indices into all parameters laid end to end.
+Weights: TypeAlias = str | Sequence[str] | Sequence[int] | np.ndarray | Tensor
+
 _ENTRIES = 2**26  # of the Jacobian, held at once
 
 
-def _chosen(net: nn.Module, weights: Any) -> tuple[dict[str, Tensor], Tensor | None]:
+def _chosen(net: nn.Module, weights: Weights) -> tuple[dict[str, Tensor], Tensor | None]:
     """Return the parameters that hold the chosen weights, and the weights' places in them if not all."""
     parameters = {name: parameter.detach() for name, parameter in net.named_parameters()}
     if isinstance(weights, str) and weights == "all":
         return parameters, None
     if all(isinstance(name, str) for name in weights):
         own = {name.removeprefix("module."): name for name in parameters}
-        return {own[check_choice("parameter", name, own)]: parameters[own[name]] for name in weights}, None
+        names = [own[check_choice("parameter", name, own)] for name in weights]
+        return {name: parameters[name] for name in names}, None
     return parameters, torch.tensor(as_array(weights, np.int64)).unique()
 
 
 class Linearised:
     """outputs(θ + δ) ≈ outputs(θ) + J δ, with J built a piece at a time."""
 
-    def __init__(self, net: nn.Module, data: Data, weights: Any) -> None:
-        self.net, self.data, self.outputs = net, data, outputs_for(net, data).double()
+    def __init__(self, net: nn.Module, data: Data, weights: Weights) -> None:
+        self.net = net
+        self.data = data
+        self.outputs = outputs_for(net, data).double()
         self.parameters, self.places = _chosen(net, weights)
         self.flat = torch.cat([parameter.flatten() for parameter in self.parameters.values()])
         self.point = self.flat if self.places is None else self.flat[self.places]
@@ -44,7 +50,7 @@ class Linearised:
         narrowed.outputs = self.outputs[:, :1]
         return narrowed
 
-    def _function(self, nodes: np.ndarray) -> Any:
+    def _function(self, nodes: np.ndarray) -> Callable[[Tensor], Tensor]:
         rows = torch.as_tensor(nodes, device=self.flat.device)
 
         def outputs(point: Tensor) -> Tensor:
@@ -61,14 +67,16 @@ class Linearised:
 
         return outputs
 
-    def _batched(self, product: Any, count: int) -> Tensor:
+    def _batched(self, product: Callable[[Tensor], Tensor], count: int) -> Tensor:
         """Apply a linear map to each of `count` unit vectors, as many at once as stay in the cache."""
-        batch, device = int(np.clip(2**17 // len(self.outputs), 1, 256)), self.point.device
+        batch = int(np.clip(2**17 // len(self.outputs), 1, 256))
+        device = self.point.device
         places = torch.arange(count, device=device)
         return torch.cat([vmap(product)((places[span, None] == places).to(self.point)) for span in spans(count, batch)])
 
     def _jacobian(self, nodes: np.ndarray) -> Tensor:
-        function, size = self._function(nodes), len(nodes) * self.outputs.shape[1]
+        function = self._function(nodes)
+        size = len(nodes) * self.outputs.shape[1]
         try:
             with torch.no_grad():
                 # One pass through the graph gives a column or a row of J, so take whichever there are fewer of.

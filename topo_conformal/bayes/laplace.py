@@ -1,7 +1,7 @@
 """The Laplace approximation for transductive networks."""
 
 import math
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import torch
 from sklearn.base import BaseEstimator
@@ -10,6 +10,8 @@ from torch.distributions import Categorical, Normal
 
 from ..checks import check_choice, check_count, check_memory, check_positive
 from ..data import as_data, node_indices
+from ..data.hosts import Graph
+from ..data.nodes import Nodes
 from ..nn import Classes
 from ..parallel import fixed_order, spans
 from ..randomness import stream
@@ -17,10 +19,12 @@ from ..targets import Classification, Regression
 from ..targets.heads import class_logits
 from .curvature import class_probabilities
 from .draws import Draws
-from .empirical_bayes import LogisticPath, RidgePath, settle
-from .jacobian import Linearised
+from .empirical_bayes import Fit, LogisticPath, RidgePath, settle
+from .jacobian import Linearised, Weights
 from .last_layer import LastLayer, curvature_of
 from .posterior import Evidence, check_fitted, relative_noise
+
+LinearModel: TypeAlias = LastLayer | Linearised
 
 
 class Laplace(BaseEstimator):
@@ -56,7 +60,7 @@ class Laplace(BaseEstimator):
 
     def __init__(
         self,
-        weights: Any = "last_layer",
+        weights: Weights = "last_layer",
         structure: str = "full",
         *,
         prior_precision: float | None = None,
@@ -66,15 +70,21 @@ class Laplace(BaseEstimator):
         samples: int = 200,
         random_state: int = 0,
     ) -> None:
-        self.weights, self.structure, self.refit = weights, structure, refit
-        self.prior_precision, self.noise = prior_precision, noise
-        self.link, self.samples, self.random_state = link, samples, random_state
+        self.weights = weights
+        self.structure = structure
+        self.refit = refit
+        self.prior_precision = prior_precision
+        self.noise = noise
+        self.link = link
+        self.samples = samples
+        self.random_state = random_state
 
-    def _linearise(self, data: Any, evidence: Evidence) -> tuple[Any, Tensor | None]:
+    def _linearise(self, data: Graph, evidence: Evidence) -> tuple[LinearModel, Tensor | None]:
         """Return the network as a linear model and, for values, each node's relative noise."""
-        data, named = evidence.visible(data), isinstance(self.weights, str)
+        data = evidence.visible(data)
+        named = isinstance(self.weights, str)
         if named and check_choice("weights", self.weights, ("last_layer", "all")) == "last_layer":
-            model: Any = LastLayer.of(self.net_, data)
+            model: LinearModel = LastLayer.of(self.net_, data)
         else:
             model = Linearised(self.net_, data, self.weights)
         if isinstance(evidence.target, Classification):
@@ -82,7 +92,7 @@ class Laplace(BaseEstimator):
         return model.first_output(), relative_noise(model.outputs)
 
     @fixed_order()
-    def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
+    def fit(self, net: nn.Module, data: Graph, train: Nodes, val: Nodes = None) -> Self:
         """Fit around the trained `net` on the labels of `train`. `val` is not used."""
         check_choice("link", self.link, ("probit", "mc"))
         for name in ("prior_precision", "noise"):
@@ -92,8 +102,10 @@ class Laplace(BaseEstimator):
         evidence = Evidence.of(data, train, None)
         self.net_ = evidence.network(net, data)
         model, scales = self._linearise(data, evidence)
-        last, count = isinstance(model, LastLayer), model.weights.numel()
-        check_choice("structure for these weights", self.structure, ("full", "diag", "kron")[: 2 + last])
+        last = isinstance(model, LastLayer)
+        count = model.weights.numel()
+        structures = ("full", "diag", "kron") if last else ("full", "diag")
+        check_choice("structure for these weights", self.structure, structures)
         if self.structure == "full":
             remedy = "Use structure='kron' or 'diag'." if last else "Use structure='diag', or weights='last_layer'."
             check_memory(f"A full posterior over {count:,} weights", 40 * count**2, remedy)
@@ -107,19 +119,24 @@ class Laplace(BaseEstimator):
         complexity = (
             -(self._spectrum() * self.prior_precision_).log().sum() + self.prior_precision_ * mean.square().sum()
         )
-        self.log_marginal_likelihood_, self.evidence_ = float(log_likelihood - complexity / 2), evidence
+        self.log_marginal_likelihood_ = float(log_likelihood - complexity / 2)
+        self.evidence_ = evidence
         return self
 
-    def _fit_classes(self, model: Any, evidence: Evidence, refit: bool) -> tuple[Tensor, Tensor]:
-        nodes, y, mean = evidence.train, evidence.y_train, model.weights
-        outputs, precision = model.outputs[nodes], self.prior_precision
+    def _fit_classes(self, model: LinearModel, evidence: Evidence, refit: bool) -> tuple[Tensor, Tensor]:
+        nodes = evidence.train
+        y = evidence.y_train
+        mean = model.weights
+        outputs = model.outputs[nodes]
+        precision = self.prior_precision
         if isinstance(model, LastLayer):
             phi = model.design(nodes)
             if refit:
                 path = LogisticPath(phi, outputs - phi @ mean.T, y, mean)
                 precision = precision or path.best_precision(self.structure)
                 path.mode(precision)
-                mean, outputs = path.weights, path.outputs(path.weights)
+                mean = path.weights
+                outputs = path.outputs(path.weights)
             self.curvature_ = curvature_of(phi, class_probabilities(outputs), self.structure)
         else:
             self.curvature_ = model.curvature(nodes, None, self.structure)
@@ -129,25 +146,32 @@ class Laplace(BaseEstimator):
         )
         return mean, -len(y) * Classes(outputs.shape[1]).loss(outputs, y)
 
-    def _fit_values(self, model: Any, evidence: Evidence, scales: Tensor, refit: bool) -> tuple[Tensor, Tensor]:
-        nodes, mean = evidence.train, model.weights
+    def _fit_values(self, model: LinearModel, evidence: Evidence, scales: Tensor, refit: bool) -> tuple[Tensor, Tensor]:
+        nodes = evidence.train
+        mean = model.weights
         residuals = (evidence.y_train - model.outputs[nodes, 0]) / scales
         at_weights = float(mean.square().sum()), float(residuals.square().sum())
-        fit: Any = lambda _: at_weights  # noqa: E731
+        path = None
         if isinstance(model, LastLayer):
             phi = model.design(nodes) / scales[:, None]
-            fit = RidgePath(phi, residuals + phi @ mean[0]) if refit else fit
-            self.curvature_ = (
-                fit.curvature if refit and self.structure != "diag" else curvature_of(phi, None, self.structure)
-            )
+            if refit:
+                path = RidgePath(phi, residuals + phi @ mean[0])
+            if path is not None and self.structure != "diag":
+                self.curvature_ = path.curvature
+            else:
+                self.curvature_ = curvature_of(phi, None, self.structure)
         else:
             self.curvature_ = model.curvature(nodes, scales, self.structure)
+        fit: Fit = path or (lambda _: at_weights)
         self.prior_precision_, self.noise_ = settle(
             self.curvature_.values, fit, len(nodes), self.prior_precision, self.noise
         )
         ridge = self.prior_precision_ * self.noise_**2
+        if path is not None:
+            mean = path.mode(ridge)[None]
+        _, squared_error = fit(ridge)
         normaliser = (scales * self.noise_ * math.sqrt(2 * math.pi)).log().sum()
-        return fit.mode(ridge)[None] if refit else mean, -fit(ridge)[1] / (2 * self.noise_**2) - normaliser
+        return mean, -squared_error / (2 * self.noise_**2) - normaliser
 
     def _spectrum(self) -> Tensor:
         """Return the eigenvalues of the posterior covariance."""
@@ -161,15 +185,16 @@ class Laplace(BaseEstimator):
         )
 
     @fixed_order()
-    def predict(self, data: Any, nodes: Any = None) -> Categorical | Normal:
+    def predict(self, data: Graph, nodes: Nodes = None) -> Categorical | Normal:
         """Return the predictive distribution of `nodes`; by default, of all."""
         check_fitted(self)
         model, scales = self._linearise(data, self.evidence_)
         nodes = node_indices(nodes, len(model.outputs))
         if scales is None and self.link == "mc":
-            deltas, parts = self._deltas(), (nodes[span] for span in spans(len(nodes), 2**12))
-            pieces: list[Any] = [Draws(model.outputs[part] + model.moves(part, deltas)).predict() for part in parts]
-            return Categorical(logits=torch.cat([piece.logits for piece in pieces]))
+            deltas = self._deltas()
+            parts = (nodes[span] for span in spans(len(nodes), 2**12))
+            logits = [Draws(model.outputs[part] + model.moves(part, deltas)).mixture().logits for part in parts]
+            return Categorical(logits=torch.cat(logits))
         mean = model.outputs[nodes]
         if self.shift_.any():
             mean = mean + model.moves(nodes, self.shift_[None])[0]
@@ -179,7 +204,7 @@ class Laplace(BaseEstimator):
         return Normal(mean[:, 0], (variance[:, 0] + (self.noise_ * scales[nodes]) ** 2).sqrt())
 
     @fixed_order()
-    def sample(self, data: Any) -> Draws:
+    def sample(self, data: Graph) -> Draws:
         """Return `samples` joint draws of the outputs of all nodes."""
         check_fitted(self)
         model, scales = self._linearise(data, self.evidence_)

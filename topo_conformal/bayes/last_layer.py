@@ -1,7 +1,7 @@
 """A network as a linear model in its last layer's weights: outputs = offset + φ Wᵀ."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,11 +20,11 @@ _ROWS = 2**13
 def _last_linear_call(net: nn.Module, data: Data) -> tuple[Tensor, nn.Module, Tensor, Tensor]:
     """Return the outputs, the last layer with one row of weights for each of them, and its input and output."""
     calls: list[tuple[nn.Module, Tensor, Tensor]] = []
-    layers: Any = [net.head] if isinstance(net, Backbone) else net.modules()
+    layers: Iterable[nn.Module] = [net.head] if isinstance(net, Backbone) else net.modules()
     hooks = [
         layer.register_forward_hook(lambda layer, inputs, output: calls.append((layer, inputs[0], output)))
         for layer in layers
-        if isinstance(getattr(layer, "weight", None), Tensor) and layer.weight.dim() == 2
+        if isinstance(weight := getattr(layer, "weight", None), Tensor) and weight.dim() == 2
     ]
     try:
         outputs = outputs_for(net, data)
@@ -102,7 +102,8 @@ class LastLayer:
 
 def full_hessian(phi: Tensor, p: Tensor) -> Tensor:
     """Σ (diag(p) - ppᵀ) ⊗ φφᵀ, from one product for each pair of classes."""
-    classes, width = p.shape[1], phi.shape[1]
+    classes = p.shape[1]
+    width = phi.shape[1]
     blocks = phi.new_empty(classes, width, classes, width)
     for first in range(classes):
         weights = p[:, first : first + 1] * (torch.eye(classes - first).double()[0] - p[:, first:])
@@ -110,7 +111,8 @@ def full_hessian(phi: Tensor, p: Tensor) -> Tensor:
             phi[rows].T @ (weights[rows, :, None] * phi[rows, None]).flatten(1) for rows in spans(len(phi), _ROWS)
         )
         row = sum(pieces, phi.new_zeros(())).view(width, -1, width)
-        blocks[first, :, first:], blocks[first:, :, first] = row, row.permute(1, 2, 0)
+        blocks[first, :, first:] = row
+        blocks[first:, :, first] = row.permute(1, 2, 0)
     return blocks.view(classes * width, -1)
 
 

@@ -1,17 +1,19 @@
 """The interface of a posterior, and the labels that one is fitted to."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 import torch
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from torch import Tensor, nn
 from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
 from ..data import as_data
-from ..data.nodes import known_labels, nodes_in, without_labels
+from ..data.hosts import Graph
+from ..data.nodes import Nodes, known_labels, nodes_in, without_labels
 from ..nn import MeanVariance
 from ..nn.wrapping import as_network
 from ..targets import Classification, Regression, Target, target_of
@@ -21,10 +23,10 @@ from ..targets import Classification, Regression, Target, target_of
 class Posterior(Protocol):
     """What `posterior=` takes. Integer labels mean classes, and floats mean values."""
 
-    def fit(self, net: Any, data: Any, train: Any, val: Any = None) -> Self:
+    def fit(self, net: nn.Module, data: Graph, train: Nodes, val: Nodes = None) -> Self:
         """Fit around the trained `net`, reading the labels of `train` and `val` only."""
 
-    def predict(self, data: Any) -> Categorical | Normal:
+    def predict(self, data: Graph) -> Categorical | Normal:
         """Return the predictive distribution of every node."""
 
 
@@ -39,7 +41,7 @@ class Evidence:
     classes: bool
 
     @classmethod
-    def of(cls, data: Data, train: Any, val: Any) -> "Evidence":
+    def of(cls, data: Data, train: Nodes, val: Nodes) -> "Evidence":
         target = target_of(data.y)
         train_nodes = nodes_in(data, train)
         val_nodes = nodes_in(data, [] if val is None else val)
@@ -53,7 +55,7 @@ class Evidence:
     def target(self) -> Target:
         return Classification() if self.classes else Regression()
 
-    def visible(self, data: Any) -> Data:
+    def visible(self, data: Graph) -> Data:
         """Return the data as the network saw it in training."""
         return without_labels(as_data(data), keep=self.train)
 
@@ -61,7 +63,7 @@ class Evidence:
         return as_network(net, self.visible(data), self.classes).eval()
 
 
-def check_fitted(posterior: Any) -> None:
+def check_fitted(posterior: BaseEstimator) -> None:
     if not hasattr(posterior, "evidence_"):
         raise NotFittedError(f"This {type(posterior).__name__} is not fitted. Call fit(net, data, train) first.")
 

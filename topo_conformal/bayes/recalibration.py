@@ -1,6 +1,6 @@
 """Mend a predictive's calibration. Fit these on validation nodes, never on calibration nodes."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,9 +11,10 @@ from torch.distributions import Bernoulli, Categorical, Normal
 
 from ..checks import as_array, check_positive
 from ..metrics.calibration import class_table, standardised_errors
+from ..targets import Labels
 
 
-def sigma_scaling(normal: Normal, y: Any) -> float:
+def sigma_scaling(normal: Normal, y: Labels) -> float:
     """Return s = √mean((y - μ)²/σ²), the factor on σ that maximises the likelihood (Laves et al., 2020).
 
     Example:
@@ -28,13 +29,13 @@ def rescale_stddev(normal: Normal, factor: float) -> Normal:
     return Normal(normal.mean, normal.stddev * check_positive("factor", factor))
 
 
-def temperature_scaling(predictive: Categorical | Bernoulli, y: Any) -> float:
+def temperature_scaling(predictive: Categorical | Bernoulli, y: Labels) -> float:
     """Return the T from 0.01 to 100 for which `Categorical(logits=logits / T)` fits best (Guo et al., 2017)."""
-    probabilities, y = class_table(predictive, y)
+    probabilities, labels = class_table(predictive, y)
     logits = np.log(np.maximum(probabilities, 1e-300))
 
     def loss(log_temperature: float) -> float:
-        return -special.log_softmax(logits / np.exp(log_temperature), axis=1)[np.arange(len(y)), y].mean()
+        return -special.log_softmax(logits / np.exp(log_temperature), axis=1)[np.arange(len(labels)), labels].mean()
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=np.log([0.01, 100])).x))
 
@@ -46,7 +47,7 @@ class IsotonicRecalibration:
     is kept on the scale of z = (y - μ)/σ, where far tails do not round to 0 or 1.
     """
 
-    def fit(self, normal: Normal, y: Any) -> Self:
+    def fit(self, normal: Normal, y: Labels) -> Self:
         self.errors_ = np.sort(standardised_errors(normal, y))
         return self
 
@@ -55,7 +56,7 @@ class IsotonicRecalibration:
             raise NotFittedError("This IsotonicRecalibration is not fitted. Call fit(normal, y) first.")
         return self.errors_, np.arange(1, len(self.errors_) + 1) / (len(self.errors_) + 1)
 
-    def cdf(self, normal: Normal, y: Any) -> Tensor:
+    def cdf(self, normal: Normal, y: Labels) -> Tensor:
         """Return the recalibrated probability of a value at or under `y`."""
         return torch.from_numpy(np.interp(standardised_errors(normal, y), *self._table(), left=0, right=1))
 

@@ -14,6 +14,8 @@ from torch_geometric.data import Data
 from .. import nn as networks
 from ..checks import check_count, check_memory
 from ..data import as_data
+from ..data.hosts import Graph
+from ..data.nodes import Nodes
 from ..nn.backbone import device_of
 from ..nn.seeding import runs_side_by_side, seeded_passes
 from ..nn.training import outputs_for, untrained_copy
@@ -37,7 +39,8 @@ class _Resampled(BaseEstimator):
 
     def _finish(self, data: Data, evidence: Evidence) -> Self:
         """For values, measure the noise on the validation nodes, or else on the training nodes."""
-        outputs, self.noise_ = self._outputs(evidence.visible(data)), 1.0
+        outputs = self._outputs(evidence.visible(data))
+        self.noise_ = 1.0
         if isinstance(evidence.target, Regression):
             nodes, y = (evidence.val, evidence.y_val) if len(evidence.val) else (evidence.train, evidence.y_train)
             errors = (y - outputs[:, nodes, 0].mean(dim=0)) / relative_noise(outputs[:, nodes]).mean(dim=0)
@@ -46,7 +49,7 @@ class _Resampled(BaseEstimator):
         return self
 
     @fixed_order()
-    def sample(self, data: Any) -> Draws:
+    def sample(self, data: Graph) -> Draws:
         """Return the outputs of all nodes, a draw for each member or pass."""
         check_fitted(self)
         outputs = self._outputs(self.evidence_.visible(data))
@@ -55,7 +58,7 @@ class _Resampled(BaseEstimator):
         return Draws(outputs[..., 0], self.noise_ * relative_noise(outputs))
 
     @fixed_order()
-    def predict(self, data: Any) -> Categorical | Normal:
+    def predict(self, data: Graph) -> Categorical | Normal:
         """Return the predictive distribution of every node."""
         return self.sample(data).predict()
 
@@ -73,10 +76,12 @@ class Ensemble(_Resampled):
     """
 
     def __init__(self, members: int = 5, *, training: Mapping[str, Any] | None = None, random_state: int = 0) -> None:
-        self.members, self.training, self.random_state = members, training, random_state
+        self.members = members
+        self.training = training
+        self.random_state = random_state
 
     @fixed_order()
-    def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
+    def fit(self, net: nn.Module, data: Graph, train: Nodes, val: Nodes = None) -> Self:
         """Train the other members on `train`, stopping early on `val`."""
         data = as_data(data)
         evidence = Evidence.of(data, train, val)
@@ -112,10 +117,11 @@ class MCDropout(_Resampled):
     """Monte Carlo dropout (Gal and Ghahramani, 2016): `samples` passes of one network with its dropout left on."""
 
     def __init__(self, samples: int = 50, *, random_state: int = 0) -> None:
-        self.samples, self.random_state = samples, random_state
+        self.samples = samples
+        self.random_state = random_state
 
     @fixed_order()
-    def fit(self, net: nn.Module, data: Any, train: Any, val: Any = None) -> Self:
+    def fit(self, net: nn.Module, data: Graph, train: Nodes, val: Nodes = None) -> Self:
         """Keep the trained network and, for values, measure the noise."""
         data = as_data(data)
         evidence = Evidence.of(data, train, val)
@@ -123,7 +129,8 @@ class MCDropout(_Resampled):
         return self._finish(data, evidence)
 
     def _outputs(self, data: Data) -> Tensor:
-        samples, plain = check_count("samples", self.samples, least=2), outputs_for(self.net_, data)
+        samples = check_count("samples", self.samples, least=2)
+        plain = outputs_for(self.net_, data)
         check_memory(f"{samples} passes", 24 * samples * plain.numel(), "Take fewer samples, or use Laplace.")
         device = device_of(self.net_)
         with seeded_torch(self.random_state, "copy", device):  # copying some of PyG's layers draws random numbers

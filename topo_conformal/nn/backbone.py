@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -49,14 +49,15 @@ class Backbone(nn.Module):
 
     def structure(self, data: Data, make: Callable[[Data, Tensor], Prepared]) -> Prepared:
         """Return `make(data, like)`, computed once per graph; `like` has the network's type and device."""
-        like, graph = self.head.weight, self.needs == "graph"
-        keys = EDGE_KEYS if graph else HYPEREDGE_KEYS
+        like = self.head.weight
+        keys = EDGE_KEYS if self.needs == "graph" else HYPEREDGE_KEYS
         key = (make, data.num_nodes, like.dtype, like.device)
         return remembered([getattr(data, name, None) for name in keys], key, lambda: make(data, like))
 
     def features(self, data: Data) -> Features:
         """Return `data.x`, as a sparse matrix if it is a bag of words."""
-        x, like = data.x, self.head.weight
+        x = data.x
+        like = self.head.weight
 
         def compress() -> SparseMatrix | None:
             dense = x is not None and x.layout == torch.strided
@@ -85,12 +86,24 @@ class AffineLayer(ABC, Generic[Structure]):
         """Return the layer's result times `after`ᵀ, as P (X (after W)ᵀ) + after b."""
 
 
+class LayerKind(Protocol):
+    """A class of layers. `prepare` makes, once per graph, what each layer gets beside its input."""
+
+    @property
+    def needs(self) -> str | None: ...
+
+    @property
+    def prepare(self) -> Callable[[Data, Tensor], object] | None: ...
+
+    def __call__(self, in_channels: int, out_channels: int, /) -> nn.Module: ...
+
+
 class Layered(Backbone):
     """Layers of one kind, each after dropout and, from the second on, a ReLU."""
 
     def __init__(
         self,
-        layer: Any,
+        layer: LayerKind,
         in_channels: int,
         hidden_channels: int,
         out_channels: int,
@@ -98,17 +111,19 @@ class Layered(Backbone):
         dropout: float,
     ) -> None:
         super().__init__(hidden_channels, out_channels)
-        self.needs, self.prepare = layer.needs, layer.prepare
+        self.needs = layer.needs
+        self.prepare = layer.prepare
         self.dropout = Dropout(dropout)
         self.layers = nn.ModuleList(
             layer(hidden_channels if i else in_channels, hidden_channels) for i in range(layers)
         )
 
     def embed(self, data: Data) -> Tensor:
-        x: Any = self.features(data)
-        structure = self.structure(data, self.prepare) if self.needs else None
-        for depth, layer in enumerate(self.layers):
-            x = layer(self.dropout(x.relu()) if depth else self.dropout.of_input(x), structure)
+        features = self.dropout.of_input(self.features(data))
+        structure = self.structure(data, self.prepare) if self.prepare else None
+        x = self.layers[0](features, structure)
+        for depth in range(1, len(self.layers)):
+            x = self.layers[depth](self.dropout(x.relu()), structure)
         return self.dropout(x) if len(self.layers) == 1 else x  # or dense features would meet no dropout at all
 
     def training_outputs(self, data: Data) -> Tensor:
@@ -116,7 +131,7 @@ class Layered(Backbone):
         # A single layer has dropout between it and the head.
         if len(layers) == 1 or len(layers) < len(self.layers):
             return self(data)
-        structure = self.structure(data, self.prepare) if self.needs else None
+        structure = self.structure(data, self.prepare) if self.prepare else None
         features = self.dropout.of_input(self.features(data))
         if isinstance(features, Tensor) and features.shape[1] <= self.head.in_features:
             x = layers[0].mixed_first(features, structure)

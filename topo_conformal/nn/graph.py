@@ -32,10 +32,15 @@ def _smoothing(data: Data, like: Tensor) -> SparseMatrix:
     return SparseMatrix.of(scaled(looped, root, root), like)
 
 
+def _neighbour_mean(data: Data, like: Tensor) -> SparseMatrix:
+    return SparseMatrix.of(row_means(adjacency(data)), like)
+
+
 class GCNLayer(pyg.GCNConv, AffineLayer[SparseMatrix]):
     """Kipf and Welling (2017): D̂^-½ Â D̂^-½ X W + b, with Â = A + I."""
 
-    needs, prepare = "graph", staticmethod(_smoothing)
+    needs = "graph"
+    prepare = staticmethod(_smoothing)
 
     def forward(self, x: Features, smoothing: SparseMatrix) -> Tensor:
         return smoothing @ linear(x, self.lin.weight) + self.bias
@@ -51,10 +56,7 @@ class SAGELayer(pyg.SAGEConv, AffineLayer[SparseMatrix]):
     """Hamilton, Ying and Leskovec (2017): W₁ x + W₂ · the neighbours' weighted mean."""
 
     needs = "graph"
-
-    @staticmethod
-    def prepare(data: Data, like: Tensor) -> SparseMatrix:
-        return SparseMatrix.of(row_means(adjacency(data)), like)
+    prepare = staticmethod(_neighbour_mean)
 
     def forward(self, x: Features, mean: SparseMatrix) -> Tensor:
         return mean @ linear(x, self.lin_l.weight) + linear(x, self.lin_r.weight, self.lin_l.bias)
@@ -81,7 +83,8 @@ class _Edges:
         targets, sources = (sp.eye_array(data.num_nodes, format="csr")[ends] for ends in looped.nonzero())
         self.matrix = SparseMatrix.of(looped, like)
         self.log_weights = like.new_tensor(np.log(looped.data))[:, None]
-        self.of_source, self.of_target = SparseMatrix.of(sources, like), SparseMatrix.of(targets, like)
+        self.of_source = SparseMatrix.of(sources, like)
+        self.of_target = SparseMatrix.of(targets, like)
         self.to_target = SparseMatrix.of(targets.T, like)
 
 
@@ -136,7 +139,8 @@ class SGC(Backbone):
 
     def __init__(self, in_channels: int, hidden_channels: int, out_channels: int, layers: int, dropout: float) -> None:
         super().__init__(hidden_channels, out_channels)
-        self.conv, self.dropout = pyg.SGConv(in_channels, hidden_channels, K=layers), Dropout(dropout)
+        self.conv = pyg.SGConv(in_channels, hidden_channels, K=layers)
+        self.dropout = Dropout(dropout)
 
     def _projected(self, data: Data) -> Tensor:
         features = self.features(data)

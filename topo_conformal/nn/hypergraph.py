@@ -136,7 +136,8 @@ class UniGATLayer(_Layer):
         _draw_attention(self.attention, self.linear.out_features)
 
     def mix(self, x: Tensor, pairs: _Pairs) -> Tensor:  # type: ignore[override]
-        shape, h = self.attention.shape[1:], pairs.member_mean @ x
+        shape = self.attention.shape[1:]
+        h = pairs.member_mean @ x
         own, theirs = ((z.unflatten(1, shape) * a).sum(2) for z, a in zip((x, h), self.attention, strict=True))
         weights = attention_weights(pairs.of_node @ own + pairs.of_hyperedge @ theirs)
         return _weighted_mean(pairs.to_node, (pairs.of_hyperedge @ h).unflatten(1, shape), weights).flatten(1)
@@ -159,7 +160,8 @@ class _DeepSet(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.encode, self.decode = _mlp(in_channels, out_channels), _mlp(out_channels, out_channels)
+        self.encode = _mlp(in_channels, out_channels)
+        self.decode = _mlp(out_channels, out_channels)
 
     def forward(self, x: Features, sets: SparseMatrix) -> Tensor:
         return self.decode(sets @ self.encode(x).relu())
@@ -171,11 +173,13 @@ class _SetTransformer(nn.Module):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         heads = int(np.gcd(out_channels, 4))
-        self.keys, self.values = Linear(in_channels, out_channels), Linear(in_channels, out_channels)
+        self.keys = Linear(in_channels, out_channels)
+        self.values = Linear(in_channels, out_channels)
         self.seed = nn.Parameter(torch.empty(heads, out_channels // heads))
         self.reset_parameters()
         self.mlp = nn.Sequential(Linear(out_channels, out_channels), nn.ReLU(), Linear(out_channels, out_channels))
-        self.first_norm, self.second_norm = nn.LayerNorm(out_channels), nn.LayerNorm(out_channels)
+        self.first_norm = nn.LayerNorm(out_channels)
+        self.second_norm = nn.LayerNorm(out_channels)
 
     def reset_parameters(self) -> None:
         _draw_attention(self.seed, self.keys.out_features)
@@ -192,12 +196,14 @@ class _SetTransformer(nn.Module):
 class AllSetLayer(nn.Module):
     """Chien et al. (2022), AllDeepSets: one learned function of a set up, and another down."""
 
-    needs, prepare = "hypergraph", staticmethod(weighting(steps.sums))
+    needs = "hypergraph"
+    prepare = staticmethod(weighting(steps.sums))
     block: type[nn.Module] = _DeepSet
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.up, self.down = self.block(in_channels, out_channels), self.block(out_channels, out_channels)
+        self.up = self.block(in_channels, out_channels)
+        self.down = self.block(out_channels, out_channels)
 
     def forward(self, x: Features, step: Step) -> Tensor:
         return self.down(self.up(x, step.up).relu(), step.down)

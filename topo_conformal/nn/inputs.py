@@ -67,7 +67,7 @@ class Feed:
     like: Tensor
     title: str
 
-    def moved(self, value: Any) -> Any:
+    def moved(self, value: object) -> object:
         return recursive_apply(value, lambda item: item.to(self.like.device))
 
     def whole(self) -> Data:
@@ -109,7 +109,7 @@ class Feed:
             f"Set data.{name}, or name the inputs: tc.nn.wrap(module, inputs=('x', 'edge_index'))."
         )
 
-    def arguments(self, inputs: Inputs, optional: Sequence[str]) -> tuple[Sequence[Any], dict[str, Any]]:
+    def arguments(self, inputs: Inputs, optional: Sequence[str]) -> tuple[Sequence[object], dict[str, object]]:
         """Return the positional and the keyword arguments of one call."""
         if callable(inputs):
             return [self.moved(value) for value in inputs(self.whole())], {}

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Protocol, overload
 
 import numpy as np
 import scipy.sparse as sp
@@ -77,28 +77,40 @@ def _multiply(matrix: _Rows, x: Tensor) -> Tensor:
     )
 
 
+class _Context(Protocol):
+    """What a product's forward pass leaves for its derivatives."""
+
+    matrices: tuple[_Rows, _Rows]
+    matrix: SparseMatrix
+    saved_tensors: tuple[Tensor, ...]
+
+    def save_for_backward(self, *tensors: Tensor) -> None: ...
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, matrix: _Rows, transposed: _Rows) -> Tensor:
+    def forward(context: _Context, x: Tensor, matrix: _Rows, transposed: _Rows) -> Tensor:
         context.matrices = (transposed, matrix)
         return _multiply(matrix, x)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: _Context, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
         return _Product.apply(gradient, *context.matrices), None, None
 
 
 class _WeightedProduct(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, values: Tensor, x: Tensor, pattern: SparseMatrix) -> Tensor:
+    def forward(context: _Context, values: Tensor, x: Tensor, pattern: SparseMatrix) -> Tensor:
         context.matrix = pattern.with_values(values.detach().contiguous())
         context.save_for_backward(x)
         return _multiply(context.matrix.by_row, x)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
-        rows, (x,) = context.matrix.by_row, context.saved_tensors
-        targets, of_values = torch.repeat_interleave(rows.starts.diff()), []
+    def backward(context: _Context, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+        rows = context.matrix.by_row
+        (x,) = context.saved_tensors
+        targets = torch.repeat_interleave(rows.starts.diff())
+        of_values = []
         for these, those in zip(targets.split(2**15), rows.columns.split(2**15), strict=True):  # to stay in the cache
             of_values.append((gradient.index_select(0, these) * x.index_select(0, those)).sum(dim=1))
         return torch.cat(of_values), _multiply(context.matrix.by_column, gradient), None
@@ -112,19 +124,19 @@ class _TransformableProduct(torch.autograd.Function):
         return _multiply(matrix, x)
 
     @staticmethod
-    def setup_context(context: Any, inputs: tuple, output: Tensor) -> None:
+    def setup_context(context: _Context, inputs: tuple[Tensor, _Rows, _Rows], output: Tensor) -> None:
         context.matrices = inputs[1:]
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: _Context, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
         return _TransformableProduct.apply(gradient, *context.matrices[::-1]), None, None
 
     @staticmethod
-    def jvp(context: Any, tangent: Tensor, *_: None) -> Tensor:  # type: ignore[override]
+    def jvp(context: _Context, tangent: Tensor, *_: None) -> Tensor:  # type: ignore[override]
         return _TransformableProduct.apply(tangent, *context.matrices)
 
     @staticmethod
-    def vmap(info: Any, dimensions: tuple, x: Tensor, *matrices: _Rows) -> tuple[Tensor, int]:  # type: ignore[override]
+    def vmap(info: object, dimensions: tuple, x: Tensor, *matrices: _Rows) -> tuple[Tensor, int]:  # type: ignore[override]
         x = x.movedim(dimensions[0], 1)  # a batch is just more columns
         return _TransformableProduct.apply(x.flatten(1), *matrices).unflatten(1, x.shape[1:]), 1
 
@@ -153,7 +165,13 @@ class Linear(nn.Linear):
 class Dropout(nn.Dropout):
     """`nn.Dropout` for dense or sparse features. It draws 16 bits a decision where torch draws 64."""
 
-    def forward(self, input: Any) -> Any:
+    @overload
+    def forward(self, input: Tensor) -> Tensor: ...
+
+    @overload
+    def forward(self, input: SparseMatrix) -> SparseMatrix: ...
+
+    def forward(self, input: Features) -> Features:
         if not self.training or self.p == 0:
             return input
         if isinstance(input, SparseMatrix):

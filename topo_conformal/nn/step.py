@@ -64,7 +64,8 @@ def symmetric(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
 
 def unigcn_weights(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
     """The members' mean, returned with 1/√(d_i d_e), where d_e is the members' mean degree."""
-    up, degree = row_means(b.T), b.sum(axis=1)
+    up = row_means(b.T)
+    degree = b.sum(axis=1)
     return up, scaled(b, degree**-0.5, (up @ degree) ** -0.5)
 
 

@@ -34,7 +34,7 @@ CLASSES = {
 _UNNORMALISED = ("unigcn", "unigin", "hypergat")  # they only add, so they get D_v^-½ B D_e^-½ in place of B
 
 
-def model_class(name: str) -> Any:
+def model_class(name: str) -> type[nn.Module]:
     if find_spec("topomodelx") is None:
         raise ModuleNotFoundError(
             f"The backbone 'topomodelx:{name}' needs TopoModelX. In a clone of this project, run "
@@ -95,16 +95,19 @@ class TopoModelX(Backbone):
     needs = "hypergraph"
 
     def __init__(
-        self, name: str, in_channels: int, hidden_channels: int, out_channels: int, layers: int, **options: Any
+        self, name: str, in_channels: int, hidden_channels: int, out_channels: int, layers: int, **options: object
     ) -> None:
         super().__init__(hidden_channels, out_channels)
-        mends: dict[str, dict[str, Any]] = {
+        mends: dict[str, dict[str, object]] = {
             "allset": {"mlp_activation": nn.ReLU},
             "hnhn": {"incidence_1": None},
             "hypersage": {"aggr_func_intra": _quadratic_mean, "aggr_func_inter": _quadratic_mean},
         }
         self.name = name
-        self.model = model_class(name)(in_channels, hidden_channels, n_layers=layers, **mends.get(name, {}) | options)
+        # Its layers and their attributes differ from class to class.
+        self.model: Any = model_class(name)(
+            in_channels, hidden_channels, n_layers=layers, **mends.get(name, {}) | options
+        )
 
     def reset_parameters(self) -> None:
         """Reset UniGIN's ε, the one parameter that TopoModelX's layers do not reset themselves."""
@@ -130,8 +133,10 @@ class TopoModelX(Backbone):
             if layer.use_normalized_incidence:
                 up, down = self.structure(data, _HNHNMeans(float(layer.alpha), float(layer.beta)))
             else:
-                up, down = b.T, b
-            layer.incidence_1_transpose, layer.incidence_1 = up, down
+                up = b.T
+                down = b
+            layer.incidence_1_transpose = up
+            layer.incidence_1 = down
         return self.model(x)[0]
 
     def _hypersage(self, x: Tensor, b: Tensor, starts: Tensor | None) -> Tensor:

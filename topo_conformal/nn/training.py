@@ -14,7 +14,8 @@ from torch_geometric.data import Data
 
 from ..checks import check_count
 from ..data import as_data
-from ..data.nodes import known_labels, nodes_in, without_labels
+from ..data.hosts import Graph
+from ..data.nodes import Nodes, known_labels, nodes_in, without_labels
 from ..parallel import fixed_order, in_worker
 from ..progress import track
 from ..randomness import seeded_torch
@@ -89,19 +90,22 @@ def optimise(
         raise RuntimeError("Training needs gradients. Call it outside torch.inference_mode().")
     fused = torch.__version__ >= "2.4"  # one pass over the weights instead of ten
     optimiser = torch.optim.Adam(net.parameters(), learning_rate, weight_decay=weight_decay, fused=fused)
-    best, best_epoch, best_state = math.inf, 0, None
+    best = math.inf
+    best_epoch = 0
+    best_state = None
     with seeded_passes(net, random_state, "training"), torch.enable_grad():
         for epoch in track(range(check_count("epochs", epochs)), "Training", progress and not in_worker()):
             net.train()
             optimiser.zero_grad()
-            current: Any = loss()
-            current.backward()
+            training_loss = loss()
+            training_loss.backward()
             optimiser.step()
             with torch.no_grad():
                 net.eval()
-                current = float(validation_loss() if validation_loss else current)
+                current = float(validation_loss() if validation_loss else training_loss)
             if current < best or (validation_loss is None and math.isfinite(current)):
-                best, best_epoch = current, epoch
+                best = current
+                best_epoch = epoch
                 best_state = {name: value.clone() for name, value in net.state_dict().items()}
             elif epoch - best_epoch >= patience:
                 break
@@ -133,7 +137,9 @@ def _checked_head(head: Head | None, target: Target, outputs: int, labels: np.nd
     return head
 
 
-def train(net: nn.Module, data: Any, train: Any, val: Any = None, *, head: Head | None = None, **options: Any) -> float:
+def train(
+    net: nn.Module, data: Graph, train: Nodes, val: Nodes = None, *, head: Head | None = None, **options: Any
+) -> float:
     """Train `net` in place on the labels of `train`, stopping early on `val`, and return the best loss there.
 
     Args:

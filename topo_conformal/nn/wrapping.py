@@ -1,8 +1,7 @@
 """A user's own module behind the interface `net(data) -> [nodes, outputs]`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +22,9 @@ class _Activations(TorchFunctionMode):
 
     last: tuple[str, Tensor, Tensor] | None = None
 
-    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, func: Callable, types: Sequence[type], args: tuple = (), kwargs: dict[str, object] | None = None
+    ) -> object:
         result = func(*args, **(kwargs or {}))
         if args and (name := getattr(func, "__name__", "")) in _ACTIVATIONS:
             self.last = (name, args[0], result)
@@ -66,7 +67,7 @@ def _without_caches(module: nn.Module) -> Iterator[None]:
             setattr(layer, name, value)
 
 
-def _node_output(result: Any) -> Any:
+def _node_output(result: object) -> object:
     if isinstance(result, Mapping):
         return next((result[key] for key in _NODE_OUTPUTS if key in result), result)
     return result[0] if isinstance(result, tuple | list) else result
