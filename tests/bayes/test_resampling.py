@@ -82,3 +82,17 @@ def test_frozen_parameters_are_kept():
 
 def test_the_attention_of_torch_is_reset():
     assert inherited(second_member(Attending())) == []
+
+
+def test_members_trained_in_workers_are_those_trained_in_turn():
+    graph = tc.datasets.synthetic(300)
+    net = tc.nn.build("gcn", graph.num_features, 8, 5)
+    before, draws = torch.get_num_threads(), []
+    try:
+        for threads in (1, 2, 4):
+            torch.set_num_threads(threads)
+            ensemble = tc.bayes.Ensemble(4, training={"epochs": 5}).fit(net, graph, range(100))
+            draws.append(ensemble.sample(graph).outputs)
+    finally:
+        torch.set_num_threads(before)
+    torch.testing.assert_close(draws[1:], [draws[0], draws[0]], rtol=0, atol=0)
