@@ -52,17 +52,18 @@ def with_header(table: Table) -> Table:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{table.at(row)}: the header names {repeated[0]!r} twice. Give each column its own name.")
     table = replace(table, cells=table.cells.set_axis(names, axis=1), has_header=True)
-    repeats = table
-    for name, cell in zip(names, given, strict=True):
-        repeats = repeats.rows(repeats.text(name).str.lower() == cell.lower())
-    cells = table.cells.drop(index=repeats.cells.index.union([row]))
+    is_header = (table.text(names[0]).str.lower() == given[0].lower()).to_numpy(bool, copy=True)
+    alike = table.rows(is_header).top(len(is_header)).map(str.lower).to_numpy(object)
+    is_header[is_header] = (alike == alike[0]).all(axis=1)
+    cells = table.cells[~is_header]
     filled = (cells != "").to_numpy(bool)
-    for place in range(1, len(given)):
-        if filled[:, place].any() and not any(given[place:]):
-            raise ValueError(
-                f"{table.at(cells.index[filled[:, place]][0])} has more cells than the header in row {row}. Name every "
-                "column, and quote cells that hold the separator."
-            )
+    last_named = max((place for place, name in enumerate(given) if name), default=0)
+    too_long = filled[:, last_named + 1 :].any(axis=1)
+    if too_long.any():
+        raise ValueError(
+            f"{table.at(cells.index[too_long][0])} has more cells than the header in row {row}. Name every "
+            "column, and quote cells that hold the separator."
+        )
     return replace(table, cells=cells.loc[:, filled.any(axis=0) | np.array(given, bool)].infer_objects())
 
 
