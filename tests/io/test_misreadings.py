@@ -300,3 +300,10 @@ def test_an_archive_is_checked_before_it_is_used(tmp_path, change, message):
     np.savez(tmp_path / "graph.npz", **SPARSE | change)
     with pytest.raises(ValueError, match=f"graph.npz is not a valid graph.*{message}"):
         tc.read_graph(tmp_path / "graph.npz")
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_edges_come_out_alike_with_and_without_weights(read, directed):
+    edges = pd.DataFrame(np.random.default_rng(0).integers(0, 12, (80, 2)), columns=["from", "to"])
+    weighted = read(edges=edges.assign(weight=1), directed=directed)
+    assert read(edges=edges, directed=directed).edge_index.equal(weighted.edge_index)

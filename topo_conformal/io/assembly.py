@@ -39,6 +39,14 @@ def _weights(table: Table, ends: list[str], hyperedges: bool, options: Options) 
     return weights
 
 
+def _distinct_edges(pairs: np.ndarray, nodes: int, directed: bool) -> torch.Tensor:
+    """Return what PyG's `coalesce` or `to_undirected` would. With no weights to carry along, a plain sort is faster."""
+    sources, targets = pairs if directed else np.hstack([pairs, pairs[::-1]])
+    keys = np.sort(sources * nodes + targets)
+    distinct = keys[np.diff(keys, prepend=-1) > 0]
+    return torch.from_numpy(np.stack(np.divmod(distinct, nodes)))
+
+
 def assembled(nodes: list[Table], links: Table, hyperedges: bool, options: Options, encoding: Encoding | None) -> Data:
     """Join the tables. `links` has a row for each edge or, with `hyperedges`, for each (node, hyperedge)."""
     if options["target"] and not nodes:
@@ -48,29 +56,38 @@ def assembled(nodes: list[Table], links: Table, hyperedges: bool, options: Optio
     ends = [joining.end_ids(links, column, known, options) for column in columns]
     members = ends[:1] if hyperedges else ends
     if known is None:
-        ids = joining.ids_among(members)
-        joining.check_unlisted_ids(members, links)
+        cells = pd.concat(members)
+        ids = joining.ids_among(cells)
+        joining.check_unlisted_ids(ids, cells, links)
+        places = joining.places_of(cells, ids).reshape(len(members), -1)
     else:
         joining.refuse_total_row(*parts[0], members)
-        absent = [joining.unknown_ids(end, known, links, parts[0][1], options) for end in members]
+        places = joining.places_of(pd.concat(members), known).reshape(len(members), -1)
+        absent = pd.concat(
+            joining.unknown_ids(end, found, known, links, parts[0][1], options)
+            for end, found in zip(members, places, strict=True)
+        )
         unknown = joining.ids_among(absent)
         adding = options["unknown_nodes"] == "add"
         ids = known.append(unknown) if adding else known
+        if adding:
+            places[places < 0] = joining.places_of(absent, ids)
         if len(unknown):
             fate = "are added, with empty cells" if adding else "are dropped, with their rows"
             log.warning(f"{len(unknown):,} id(s) of {links.source} are in no node table, and {fate}.")
     tables = [joining.with_a_row_for_each(ids, own, table) for own, table in parts]
     fields = (encoding or Encoding.of(tables, options)).encode(tables, len(ids))
     fields |= {"node_ids": ids.tolist(), "num_nodes": len(ids)}
-    places = np.array([joining.places_of(end, ids) for end in members], dtype=np.int64)
     kept = (places >= 0).all(axis=0)
     weights = _weights(links, columns, hyperedges, options)
     if hyperedges:
-        joining.check_unlisted_ids(ends[1:], links)
         codes, names = pd.factorize(ends[1][kept])
+        joining.check_unlisted_ids(names, ends[1][kept], links)
         matrix = sp.coo_array((np.ones(len(codes)), (places[0, kept], codes)), shape=(len(ids), len(names)))
         return from_incidence(matrix, **fields)
-    edge_weight = None if weights is None else torch.from_numpy(weights[kept]).float()
+    pairs = places.compress(kept, axis=1)
+    if weights is None:
+        return Data(**fields, edge_index=_distinct_edges(pairs, len(ids), bool(options["directed"])))
     tidy = coalesce if options["directed"] else to_undirected
-    edge_index, edge_weight = tidy(torch.from_numpy(places[:, kept]), edge_weight, len(ids), "max")
+    edge_index, edge_weight = tidy(torch.from_numpy(pairs), torch.from_numpy(weights[kept]).float(), len(ids), "max")
     return Data(**fields, edge_index=edge_index, edge_weight=edge_weight)

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .headers import has_row_numbers, with_header, without_comments, without_title
 from .options import Options
@@ -90,9 +92,9 @@ def end_ids(table: Table, column: str, ids: pd.Index | None, options: Options) -
     return end
 
 
-def ids_among(ends: list[pd.Series]) -> pd.Index:
+def ids_among(cells: pd.Series) -> pd.Index:
     """Return the ids that occur, in an order that does not depend on the rows': by length, then as text."""
-    ids = pd.Index(pd.concat([end.drop_duplicates() for end in ends]).unique()).sort_values()
+    ids = pd.Index(cells.unique()).sort_values()
     return ids[np.argsort(ids.str.len(), kind="stable")]
 
 
@@ -110,13 +112,14 @@ def refuse_other_spellings(new: pd.Series, ids: pd.Index, table: Table, of: str)
         )
 
 
-def check_unlisted_ids(ends: list[pd.Series], table: Table) -> None:
+def check_unlisted_ids(ids: pd.Index, cells: pd.Series, table: Table) -> None:
     """Refuse a number that is written in two ways, or a gap among numbers, where no node table would show it."""
-    ids = pd.concat([end.drop_duplicates() for end in ends])
-    plain = ids.str.fullmatch("-?[0-9]+")
-    odd = ids[~plain]
-    refuse_other_spellings(odd[_spelling(odd).str.isdecimal()], pd.Index(ids[plain]), table, "the other rows")
-    if len(odd) and plain.any() and odd.str.lower().str.fullmatch(r"na|nan|n/a|null|none|inf|#[\w/]+[!?]?").all():
+    plain = np.asarray(ids.str.fullmatch("-?[0-9]+"), bool)
+    if plain.all() or not plain.any():
+        return
+    odd = cells[places_of(cells, ids[plain]) < 0].drop_duplicates()
+    refuse_other_spellings(odd[_spelling(odd).str.isdecimal()], ids[plain], table, "the other rows")
+    if odd.str.lower().str.fullmatch(r"na|nan|n/a|null|none|inf|#[\w/]+[!?]?").all():
         raise ValueError(f"{table.at(odd.index[0])} has {odd.iloc[0]!r} in place of an id. Correct or delete the row.")
 
 
@@ -147,13 +150,15 @@ def with_a_row_for_each(ids: pd.Index, own: pd.Index, table: Table) -> Table:
 
 def places_of(end: pd.Series, ids: pd.Index) -> np.ndarray:
     """Return the place of each cell among the ids, or -1."""
-    codes, distinct = pd.factorize(end)
-    return ids.get_indexer(distinct)[codes]
+    places = pc.index_in(pa.array(end), pa.array(ids.astype(TEXT)))
+    return places.fill_null(-1).to_numpy().astype(np.int64)
 
 
-def unknown_ids(end: pd.Series, ids: pd.Index, edges: Table, nodes: Table, options: Options) -> pd.Series:
-    """Return the cells of `end` that the node table lacks, if the user has said what to do with them."""
-    unknown = end[places_of(end, ids) < 0]
+def unknown_ids(
+    end: pd.Series, places: np.ndarray, ids: pd.Index, edges: Table, nodes: Table, options: Options
+) -> pd.Series:
+    """Return the cells of `end` that have no place among the ids, if the user has said what to do with them."""
+    unknown = end[places < 0]
     if not len(unknown):
         return unknown
     refuse_other_spellings(unknown, ids, edges, nodes.source)

@@ -1,12 +1,13 @@
 """Numbers as people write them: with either decimal mark, grouped digits, a currency or percent sign; and dates."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from .tables import Table, as_days, as_text, typed_numbers
+from .tables import TEXT, Table, as_days, as_text, typed_numbers
 
 GAPS = ("na", "n/a", "nan", "null", "none", "#n/a", "-", "?")
 _DATES = (
@@ -28,6 +29,8 @@ def _pattern(mark: str) -> str:
 
 
 def _bare(cells: pd.Series) -> pd.Series:
+    if not cells.str.contains("[\u2212($€£%]").any():
+        return cells
     signed = cells.str.replace("\u2212", "-").str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
     return signed.str.replace("[ \u00a0]?[$€£%][ \u00a0]?", "", regex=True)
 
@@ -41,7 +44,10 @@ class Numbers:
 
     def _written(self, name: str) -> pd.Series:
         """Return the cells that are text, and no gap."""
-        cells = as_text(self.table.cells[name][np.isnan(typed_numbers(self.table.cells[name]))])
+        column = self.table.cells[name]
+        if column.dtype.kind in "iufmM":
+            return pd.Series(dtype=TEXT)
+        cells = as_text(column[np.isnan(typed_numbers(column))])
         return cells[(cells != "") & ~cells.str.lower().isin(GAPS)]
 
     def _fits(self, written: pd.Series) -> tuple[pd.Series, dict[str, pd.Series]]:
@@ -72,7 +78,7 @@ class Numbers:
 
     def _dates(self, name: str, cells: pd.Series) -> np.ndarray | None:
         """Return the days since 1970, if all of these distinct cells are dates."""
-        if not cells.str.contains(r"\d[-/. ,].*[-/. ]\d").all():
+        if not all(re.search(r"\d[-/. ,].*[-/. ]\d", cell) for cell in cells):
             return None
         forms = ["ISO8601"] if cells.str.match(r"\d{4}-").all() else [day + time for day in _DATES for time in _TIMES]
         likely = [form for form in forms if pd.notna(pd.to_datetime(cells.iloc[0], format=form, errors="coerce"))]

@@ -100,8 +100,16 @@ def _separator(lines: list[str]) -> str:
 def _check_quotes(frame: pd.DataFrame, separator: str, width: int) -> None:
     whole_row = rf"\n([^\n{separator}]*[{separator}]){{{max(width - 1, 1)}}}[^\n{separator}]*\n"
     for _, column in frame.items():
-        if (swallowed := column[column.str.contains("\n", regex=False)].str.count(whole_row) > 0).any():
+        broken = column.str.contains("\n", regex=False)
+        if broken.any() and (swallowed := column[broken].str.count(whole_row) > 0).any():
             raise ValueError(f"a quote opens in row {swallowed.idxmax() + 1}, and takes in the rows after it")
+
+
+def _unescaped(column: pd.Series) -> pd.Series:
+    """Take off the apostrophe that `write_table` puts before text that a spreadsheet would run."""
+    if not column.str.startswith("'").any():
+        return column
+    return column.str.replace(r"^'('*[=+@-])", r"\1", regex=True)
 
 
 def _read_delimited(path: Path, encoding: str) -> Table:
@@ -124,8 +132,7 @@ def _read_delimited(path: Path, encoding: str) -> Table:
     # R quotes its header and its row names, and gives the column of row names no cell in the header.
     if set(widths[1:]) == {widths[0] + 1 if widths else 0} and all(line.startswith('"') for line in lines):
         frame.loc[sample.index[0]] = frame.loc[sample.index[0]].shift(fill_value="")
-    frame = frame.apply(lambda column: column.str.replace(r"^'('*[=+@-])", r"\1", regex=True))  # see write_table
-    return Table.of(path, frame, False, separator)
+    return Table.of(path, frame.apply(_unescaped), False, separator)
 
 
 def _read_sheet(path: Path, sheet: str, role: str) -> pd.DataFrame:

@@ -8,6 +8,8 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 TEXT = "string[pyarrow]"
@@ -25,9 +27,10 @@ def _tidy(column: pd.Series) -> pd.Series:
     text = column.astype(TEXT).fillna("").str.strip()
     if column.dtype.kind == "f":  # whole numbers turn into floats in a column with gaps
         return text.str.removesuffix(".0")
-    if text.str.contains(r"[^\x00-\x7f]").any():
+    if pc.any(pc.invert(pc.string_is_ascii(pa.array(text)))).as_py():
         text = text.str.normalize("NFC").astype(TEXT).str.lstrip("\ufeff")
-    return text.mask(text.isin([".", r"\N"]), "")  # the gaps of Stata and of SQL dumps
+    gaps = (text == ".") | (text == r"\N")  # as Stata and SQL dumps write them
+    return text.mask(gaps, "") if gaps.any() else text
 
 
 def as_text(column: pd.Series) -> pd.Series:
