@@ -307,3 +307,34 @@ def test_edges_come_out_alike_with_and_without_weights(read, directed):
     edges = pd.DataFrame(np.random.default_rng(0).integers(0, 12, (80, 2)), columns=["from", "to"])
     weighted = read(edges=edges.assign(weight=1), directed=directed)
     assert read(edges=edges, directed=directed).edge_index.equal(weighted.edge_index)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| from | to |\n|:---|---|\n| 5 | 7 |\n| 7 | 3 |\n",
+        "from,to\n----,---\n5,7\n7,3\n",
+        " from | to\n------+----\n    5 |  7\n    7 |  3\n",
+        "5\t7\t{}\n7\t3\t{'lanes': 2}\n",
+        "5,7,{'lanes': 1, 'toll': 0}\n7,3,{}\n",
+    ],
+)
+def test_ruled_lines_and_attributes_are_no_nodes(read, text):
+    assert edges_of(read(edges=text)) == {"5-7", "3-7"}
+
+
+@pytest.mark.parametrize(
+    ("role", "text", "message"),
+    [
+        ("edges", "a,b\n5,7 # new\n7,3\n3,8\n", "'7 # new' in place of an id"),
+        ("edges", "from,to\n5,7\n7,3\nTotal,2\n", "'Total' in place of an id"),
+        ("edges", "day,a,b\n2020-01-01,ann,bob\n2020-01-02,cy,di\n", "share no id.*--ends"),
+        ("edges", "ann bob cy\nbob di\n", "differ in length"),
+        ("incidences", "hyperedge,nodes\n1,ann;bob\n2,bob;cy\n", "several nodes in a cell"),
+        ("hyperedges", "e1: 5 7\ne2: 7 3\n", "Remove brackets and names"),
+        ("hyperedges", "# none yet\n", "is empty"),
+    ],
+)
+def test_what_would_become_a_false_node_is_refused(read, role, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(**{role: text})

@@ -57,6 +57,11 @@ def assembled(nodes: list[Table], links: Table, hyperedges: bool, options: Optio
     members = ends[:1] if hyperedges else ends
     if known is None:
         cells = pd.concat(members)
+        if hyperedges and cells.str.contains("[,;| ]").any() and len(cells) > 1 and ends[1].is_unique:
+            raise ValueError(
+                f"Column {columns[0]!r} of {links.source} seems to list several nodes in a cell. Give each (node, "
+                "hyperedge) its own row, or pass those lists alone as --hyperedges."
+            )
         ids = joining.ids_among(cells)
         joining.check_unlisted_ids(ids, cells, links)
         places = joining.places_of(cells, ids).reshape(len(members), -1)

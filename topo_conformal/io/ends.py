@@ -1,6 +1,7 @@
 """The two columns of a table that hold the ends of an edge, or a node and its hyperedge."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -80,7 +81,8 @@ def _with_names(table: Table, ids: pd.Index | None, hyperedges: bool, options: O
     table, header = without_title(table), options["header"]
     numbered = table.top().iloc[:, :2].map(str.isdecimal).all(axis=1).to_numpy(bool)
     if header is None and 1 < (start := int(numbered.argmax())) < 5 and numbered[start:].all() and ids is None:
-        table = from_row(table, start - 1)  # a title can be as wide as the table
+        if not table.top(start).iloc[-1, :2].str.isdecimal().any():
+            table = from_row(table, start - 1)  # a title can be as wide as the table
     if header is None and hyperedges and table.top(1).iloc[0, :3].str.isdecimal().sum() == 3:
         header = False  # more likely a hyperedge than a header, which the caller then says
     if header is None:
@@ -110,6 +112,11 @@ def _other_reading(table: Table, weight: str | None, ids: pd.Index | None) -> st
             return f"column {name!r} holds ids too"
     if rest.shape[1] and ends.iloc[:, 0].is_unique and numbers.iloc[:, 0].notna().all():
         return "its first column may only number the rows"
+    words = numbers[rest.columns].isna().all() & (rest != "").all()
+    if ids is None and words.any() and not ends.iloc[:, 0].isin(ends.iloc[:, 1]).any():
+        return f"its first two columns share no id, and column {words.idxmax()!r} may hold ids too"
+    if table.separator == " " and (rest == "").any(axis=None):
+        return "its rows differ in length"
     return None
 
 
@@ -121,7 +128,7 @@ def _advice(table: Table, ids: pd.Index | None) -> str:
         for name, cells in table.top(1000).items()
         if (cells != "").any() and cells[cells != ""].str.lstrip("0").isin(known).mean() > 0.9
     ]
-    return f"--ends {' '.join(found if len(found) == 2 else map(str, table.cells.columns[:2]))}"
+    return shlex.join(["--ends", *(found if len(found) == 2 else table.cells.columns[:2])])
 
 
 def _without_marked_rows(table: Table, ends: list[pd.Series], ids: pd.Index | None) -> Table:

@@ -9,16 +9,18 @@ from .tables import UNNAMED_FIRST, Table, log
 
 
 def without_comments(table: Table) -> Table:
-    """Drop the rows that start with `# ` or `% `, or with Markdown's fence, and lone cells such as `#end`."""
+    """Drop the rows that start with `# `, `% ` or Markdown's fence, lone cells such as `#end`, and ruled lines."""
     if table.has_header:
         return table
     first = table.text(table.cells.columns[0])
-    marked = table.rows(first.str.startswith(("#", "%", "```"))).top(len(first))
+    marked = table.rows(first.str.startswith(("#", "%", "```", "---", ":--", "+--"))).top(len(first))
     if not marked.size:
         return table
     starts = marked.iloc[:, 0]
     alone = ((marked != "").sum(axis=1) == 1) & (marked.shape[1] > 1)
-    comments = alone | starts.str.match("[#%]( |$)|```" if table.separator == " " else "[#%] |```")
+    ruled = marked.apply(lambda column: column.str.fullmatch("[-+:]*")).all(axis=1)
+    comments = (alone & starts.str.startswith(("#", "%"))) | ruled
+    comments |= starts.str.match("[#%]( |$)|```" if table.separator == " " else "[#%] |```")
     cells = table.cells.drop(index=marked.index[comments.to_numpy(bool)])
     if not len(cells):
         raise ValueError(f"{table.source} holds only comments.")

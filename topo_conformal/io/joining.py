@@ -14,6 +14,7 @@ from .options import Options
 from .tables import TEXT, Table, log
 
 _ID_NAME = r"(?i)(\b|_)(id|node)$"
+_NO_ID = r"na|nan|n/a|null|none|inf|total|#[\w/]+[!?]?|\d+\s+[#%].*"  # the last is an id with a comment
 _FLOAT = r"-?\d+\.0+|-?\d(?:\.\d+)?[eE]\+\d\d"
 
 
@@ -119,7 +120,7 @@ def check_unlisted_ids(ids: pd.Index, cells: pd.Series, table: Table) -> None:
         return
     odd = cells[places_of(cells, ids[plain]) < 0].drop_duplicates()
     refuse_other_spellings(odd[_spelling(odd).str.isdecimal()], ids[plain], table, "the other rows")
-    if odd.str.lower().str.fullmatch(r"na|nan|n/a|null|none|inf|#[\w/]+[!?]?").all():
+    if odd.str.lower().str.fullmatch(_NO_ID).all():
         raise ValueError(f"{table.at(odd.index[0])} has {odd.iloc[0]!r} in place of an id. Correct or delete the row.")
 
 

@@ -118,8 +118,9 @@ def _read_delimited(path: Path, encoding: str) -> Table:
     lines = sample.tolist()
     if lines and lines[0].startswith("%%MatrixMarket"):
         raise ValueError("it is a Matrix Market file. Read it with scipy.io.mmread, and save its rows and columns")
-    if lines and all(re.fullmatch(r"\S+ \S+ \{.*\}", line) for line in lines):  # as NetworkX writes edges
-        graph = nx.parse_edgelist(_uncommented(_lines(path, encoding)), comments=None, create_using=nx.MultiDiGraph)
+    as_networkx = [re.fullmatch(r"[^\s,]+([\s,])[^\s,]+\1\{.*\}", line) for line in lines]
+    if lines and as_networkx[0] and all(as_networkx):
+        graph = nx.parse_edgelist(_uncommented(_lines(path, encoding)), None, as_networkx[0][1], nx.MultiDiGraph)
         return Table.of(path, nx.to_pandas_edgelist(graph))
     separator = _separator(lines)
     widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
@@ -188,8 +189,10 @@ def read_hyperedges(source: File, encoding: str) -> Table:
     """Read a file with one hyperedge a line as a table of (node, hyperedge)."""
     with _reading(Path(source), encoding):
         lines = _uncommented(_lines(Path(source), encoding))
-        if lines.str.match(r"[\[{(]").any():
-            raise ValueError("a line must hold only the ids of a hyperedge's nodes. Remove the brackets")
+        if not len(lines):
+            raise ValueError("it is empty")
+        if lines.str.match(r"[\[{(]|[^\s,;]+ ?:\s").any():
+            raise ValueError("a line must hold only the ids of a hyperedge's nodes. Remove brackets and names")
         separator = next((mark for mark in ",;\t|" if lines.str.contains(mark, regex=False).any()), " ")
         members = pd.Series(csv.reader(lines, delimiter=separator, skipinitialspace=True), lines.index + 1).explode()
     members = members[members.str.strip() != ""]
