@@ -338,3 +338,7 @@ def test_ruled_lines_and_attributes_are_no_nodes(read, text):
 def test_what_would_become_a_false_node_is_refused(read, role, text, message):
     with pytest.raises(ValueError, match=message):
         read(**{role: text})
+
+
+def test_an_id_that_equals_the_row_number_is_no_feature(read):
+    assert read(edges="1 2\n", nodes='"","id","age"\n"1",1,30\n"2",2,40\n').x.tolist() == [[30], [40]]

@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 
 from .headers import has_row_numbers, with_header, without_comments, without_title
 from .options import Options
-from .tables import TEXT, Table, log
+from .tables import ID_NAME, TEXT, Table, log
 
-_ID_NAME = r"(?i)(\b|_)(id|node)$"
 _NO_ID = r"na|nan|n/a|null|none|inf|total|#[\w/]+[!?]?|\d+\s+[#%].*"  # the last is an id with a comment
 _FLOAT = r"-?\d+\.0+|-?\d(?:\.\d+)?[eE]\+\d\d"
 
@@ -35,8 +34,12 @@ def _id_column(table: Table, name: str | None) -> str:
     first, numbered = table.cells.columns[0], has_row_numbers(table)
     if (table.text(first) == "").any() or not table.cells[first].is_unique:
         return table.find("id") or first
-    for other in [] if re.search(_ID_NAME, first) else table.cells.columns[1:]:
-        named = bool(re.search(_ID_NAME, other))
+    if re.search(ID_NAME, first):
+        return first
+    for other in table.cells.columns[1:]:
+        named = bool(re.search(ID_NAME, other))
+        if named and numbered and table.text(other).equals(table.text(first)):
+            return other
         if (named or numbered) and table.cells[other].is_unique and not table.text(other).equals(table.text(first)):
             same_ids = table.text(other).isin(table.text(first)).all()
             if same_ids or (named and numbered):

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 TEXT = "string[pyarrow]"
+ID_NAME = r"(?i)(\b|_)(id|node)$"
 UNNAMED_FIRST = "column 1"
 _NUMBER_TYPES = (int, float, np.integer, np.floating, Decimal)
 log = logging.getLogger("topo_conformal")
