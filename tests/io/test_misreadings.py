@@ -342,3 +342,13 @@ def test_what_would_become_a_false_node_is_refused(read, role, text, message):
 
 def test_an_id_that_equals_the_row_number_is_no_feature(read):
     assert read(edges="1 2\n", nodes='"","id","age"\n"1",1,30\n"2",2,40\n').x.tolist() == [[30], [40]]
+
+
+def test_a_later_table_must_have_the_models_columns(read, caplog):
+    first = read(edges="1 2\n", nodes="id,2,member\n1,5,true\n2,6,true\n")
+    with pytest.raises(ValueError, match="no column '2'"):
+        read(edges="1 2\n", nodes="id,age,size,member\n1,5,7,true\n2,6,8,true\n", like=first)
+    read(edges="1 2\n", nodes="id,2,member\n1,5,1\n2,6,1\n", like=first)
+    assert "none of the model's categories" in caplog.text
+    with pytest.raises(TypeError, match=r"tc\.load"):
+        read(edges="1 2\n", like="model.npz")

@@ -60,7 +60,10 @@ class Column:
     def encode(self, numbers: Numbers) -> np.ndarray:
         name = numbers.table.column(self.name, "a feature")
         if self.categories is not None:
-            codes = pd.Index(self.categories).get_indexer(numbers.table.text(name).str.lower())
+            cells = numbers.table.text(name).str.lower()
+            codes = pd.Index(self.categories).get_indexer(cells)
+            if (codes < 0).all() and (cells != "").any():
+                log.warning(f"Column {name!r} has none of the model's categories, such as {self.categories[0]!r}.")
             return codes[:, None] == np.arange(len(self.categories))
         values = numbers.required(name)
         if (gaps := np.isnan(values)).any():
@@ -169,6 +172,14 @@ class Encoding:
             )
         return pd.Index(names).get_indexer(cells).astype(np.int64), replace(self, class_names=names)
 
+    def _features(self, tables: list[Table]) -> np.ndarray:
+        numbers = {id(table): Numbers(table, self.options["decimal"]) for table in tables}
+        parts = []
+        for column in self.columns:
+            table, _ = located(tables, column.name, "a feature of the model", by_place=False)
+            parts.append(column.encode(numbers[id(table)]))
+        return np.hstack(parts, dtype=np.float32)
+
     def encode(self, tables: list[Table], nodes: int) -> dict[str, Any]:
         """Return the attributes of a `Data`: `x`, `y`, their names, the kept columns, and this encoding."""
         names = [name for column in self.columns for name in column.names]
@@ -180,10 +191,7 @@ class Encoding:
             table, column_name = located(tables, name, "--keep or a condition")
             fields[str(name)] = table.text(column_name).tolist()
         if names:
-            numbers = {id(table): Numbers(table, self.options["decimal"]) for table in tables}
-            homes = (located(tables, column.name, "a feature of the model")[0] for column in self.columns)
-            x = [column.encode(numbers[id(table)]) for column, table in zip(self.columns, homes, strict=True)]
-            fields |= {"x": torch.from_numpy(np.hstack(x, dtype=np.float32)), "feature_names": names}
+            fields |= {"x": torch.from_numpy(self._features(tables)), "feature_names": names}
         if self.target:
             y, encoding = self._labels(tables, nodes)
             fields |= {"y": torch.from_numpy(y), "encoding": encoding, "class_names": encoding.class_names}

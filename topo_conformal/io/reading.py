@@ -1,6 +1,7 @@
 """`read_graph`: any of the supported files as a PyG `Data`."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -134,6 +135,8 @@ def read_graph(
         fill_down=fill_down or None,
         drawing=drawing or None,
     )
+    if isinstance(like, str | PathLike):
+        raise TypeError(f"like takes a model or a graph, not a file's name. Pass like=tc.load({str(like)!r}).")
     before = like.state_.data if hasattr(like, "state_") else like
     earlier = before.encoding.continued(options) if hasattr(before, "encoding") else None
     options = earlier.options if earlier else options

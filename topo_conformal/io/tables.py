@@ -123,13 +123,13 @@ class Table:
         return located([self], name, what)[1]
 
 
-def located(tables: Sequence[Table], name: object, what: str) -> tuple[Table, str]:
+def located(tables: Sequence[Table], name: object, what: str, by_place: bool = True) -> tuple[Table, str]:
     """Return the column of this name, and its table; failing that, the column at this place, counted from 1."""
     for table in tables:
         if (found := table.find(name)) is not None:
             return table, found
     columns = [(table, column) for table in tables for column in table.cells]
-    if str(name).isdecimal() and 1 <= int(str(name)) <= len(columns):
+    if by_place and str(name).isdecimal() and 1 <= int(str(name)) <= len(columns):
         return columns[int(str(name)) - 1]
     shown = ", ".join(repr(column) for _, column in columns[:20]) + (", ..." if len(columns) > 20 else "")
     sources = " or ".join(table.source for table in tables)
