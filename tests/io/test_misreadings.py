@@ -4,7 +4,9 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+import torch
 
 import topo_conformal as tc
 
@@ -352,3 +354,28 @@ def test_a_later_table_must_have_the_models_columns(read, caplog):
     assert "none of the model's categories" in caplog.text
     with pytest.raises(TypeError, match=r"tc\.load"):
         read(edges="1 2\n", like="model.npz")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["03jan1970", "13feb1970"],
+        ["1/3/1970 12:00:00 AM", "2/13/1970 12:00:00 AM"],
+        ["1970-01-03 00:00:00 UTC", "1970-02-13 00:00:00 UTC"],
+    ],
+)
+def test_the_dates_of_stata_and_sql(read, cells):
+    assert feature(read, [*cells, "NaT"]) == [[2, 0], [43, 0], [22.5, 1]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (pd.array([[1, 2], [3, 4]], pd.ArrowDtype(pa.list_(pa.int8()))), [[5, 1, 2], [6, 3, 4]]),
+        (pd.array([b"\xfe", b"\xfe"], pd.ArrowDtype(pa.binary())), [[5], [6]]),
+        (list(torch.eye(2)), [[5, 1, 0], [6, 0, 1]]),
+        ([datetime.date(1970, 1, 2), datetime.date(9999, 12, 31)], [[5, 1], [6, 2932896]]),
+    ],
+)
+def test_columns_of_arrow_types_tensors_and_far_dates(read, cells, expected):
+    assert read(edges="1 2\n", nodes=pd.DataFrame({"id": [1, 2], "age": [5, 6], "c": cells})).x.tolist() == expected

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .tables import TEXT, Table, as_days, as_text, typed_numbers
 
-GAPS = ("na", "n/a", "nan", "null", "none", "#n/a", "-", "?")
+GAPS = ("na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "-", "?")
 _DATES = (
     *(
         f"{first}{mark}{second}{mark}{year}"
@@ -18,8 +18,9 @@ _DATES = (
         for year in ("%Y", "%y")
     ),
     *("%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
+    "%d%b%Y",
 )
-_TIMES = ("", " %H:%M", " %H:%M:%S")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _SPACES = " \u00a0\u202f'\u2019"
 
 
@@ -78,8 +79,9 @@ class Numbers:
 
     def _dates(self, name: str, cells: pd.Series) -> np.ndarray | None:
         """Return the days since 1970, if all of these distinct cells are dates."""
-        if not all(re.search(r"\d[-/. ,].*[-/. ]\d", cell) for cell in cells):
+        if not all(re.search(r"\d[-/. ,].*[-/. ]\d|\d[A-Za-z]{3}\d{4}", cell) for cell in cells):
             return None
+        cells = cells.str.removesuffix(" UTC")
         forms = ["ISO8601"] if cells.str.match(r"\d{4}-").all() else [day + time for day in _DATES for time in _TIMES]
         likely = [form for form in forms if pd.notna(pd.to_datetime(cells.iloc[0], format=form, errors="coerce"))]
         readings = (as_days(pd.to_datetime(cells, format=form, errors="coerce", utc=True)) for form in likely)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
 
 TEXT = "string[pyarrow]"
 ID_NAME = r"(?i)(\b|_)(id|node)$"
@@ -40,7 +40,16 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def as_days(dates: pd.Series) -> np.ndarray:
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    """Count in the dates' own unit, since nanoseconds reach only from 1677 to 2262."""
+    return (dates.dt.tz_localize(None).to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+
+
+def _typed_number(cell: object) -> float:
+    if isinstance(cell, datetime.date) and cell is not pd.NaT:
+        return pd.Timestamp(cell).timestamp() / 86400
+    if isinstance(cell, _NUMBER_TYPES) and not isinstance(cell, bool):
+        return float(cell)
+    return np.nan
 
 
 def typed_numbers(column: pd.Series) -> np.ndarray:
@@ -53,20 +62,21 @@ def typed_numbers(column: pd.Series) -> np.ndarray:
         return as_days(pd.to_datetime(column, utc=True))
     if column.dtype != object:
         return np.full(len(column), np.nan)
-    numbers = column.where([isinstance(cell, _NUMBER_TYPES) and not isinstance(cell, bool) for cell in column])
-    dates = column.where([isinstance(cell, datetime.date) for cell in column])
-    return np.fmax(numbers.to_numpy(float, na_value=np.nan), as_days(pd.to_datetime(dates, utc=True)))
+    return np.array([_typed_number(cell) for cell in column], float)
 
 
 def _simple_columns(source: str, name: Hashable, column: pd.Series) -> Iterator[tuple[Hashable, pd.Series]]:
     """Yield a column as it is or, if it holds lists of numbers, a column for each of their entries."""
-    column = column.astype(object).infer_objects() if isinstance(column.dtype, pd.CategoricalDtype) else column
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = pa.array(column).to_pandas(integer_object_nulls=True).set_axis(column.index)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object).infer_objects()
     filled = column.dropna() if column.dtype == object else column
     if column.dtype.kind in "iufmM":
         yield name, column
     elif column.dtype != object or infer_dtype(filled) in ("string", "boolean", "empty"):
         yield name, _tidy(column)
-    elif not any(isinstance(cell, bytes | dict | list | tuple | set | np.ndarray) for cell in filled):
+    elif not any(isinstance(cell, bytes) or is_list_like(cell) for cell in filled):
         yield name, column
     else:
         try:
