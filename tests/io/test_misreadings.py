@@ -379,3 +379,24 @@ def test_the_dates_of_stata_and_sql(read, cells):
 )
 def test_columns_of_arrow_types_tensors_and_far_dates(read, cells, expected):
     assert read(edges="1 2\n", nodes=pd.DataFrame({"id": [1, 2], "age": [5, 6], "c": cells})).x.tolist() == expected
+
+
+def test_frames_as_pandas_leaves_them(read):
+    grouped = pd.DataFrame({"id": [1, 1, 2], "age": [2, 4, 6]}).groupby("id").agg(["mean", "max"])
+    assert read(edges="1 2\n", nodes=grouped).x.tolist() == [[3, 4], [6, 6]]
+    stacked = pd.concat([pd.DataFrame({"name": [name], "age": [age]}) for name, age in [(1, 5), (2, 6)]])
+    data = read(edges=pd.DataFrame({"a": [], "b": []}), nodes=stacked)
+    assert (data.node_ids, data.x.tolist(), data.num_edges) == (["1", "2"], [[5], [6]], 0)
+
+
+def test_what_is_no_table_gets_a_message(read, tmp_path):
+    for arguments, message in [
+        ({"edges": np.eye(2)}, "not ndarray"),
+        ({"edges": "1 2\n", "nodes": pd.DataFrame()}, "no rows"),
+        ({"edges": "1 2\n", "encoding": "ansi-1"}, "unknown encoding"),
+        ({"edges": tmp_path}, "is a folder"),
+        ({"edges": tmp_path / "edges.dta"}, "Save the table as"),
+        ({"hyperedges": pd.DataFrame({"a": [1]})}, "as incidences"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            read(**arguments)

@@ -148,6 +148,13 @@ def read_graph(
         return _with_target(read_npz(existing(graph)) if suffix else datasets.load(str(graph)), graph, target, task)
     listed = [] if nodes is None else _listed(nodes)
     role, source = given[0]
+    for table in (source, *listed):
+        if not isinstance(table, str | PathLike | pd.DataFrame):
+            raise TypeError(
+                f"A table is a file's name or a DataFrame, not {type(table).__name__}. Use pd.DataFrame(table)."
+            )
+    if isinstance(hyperedges, pd.DataFrame):
+        raise TypeError("hyperedges is a text file. Pass a DataFrame of (node, hyperedge) as incidences.")
     text_encoding = _encoding_of(source, role, encoding)
     if graph is None:
         links = read_hyperedges(hyperedges, text_encoding) if hyperedges else read_table(source, role, text_encoding)

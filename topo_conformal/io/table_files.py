@@ -20,7 +20,7 @@ from pyarrow import parquet
 
 from ..checks import TooLargeError, check_memory
 from .npz import check_unpacked_size
-from .tables import TEXT, UNNAMED_FIRST, Table
+from .tables import ID_NAME, TEXT, UNNAMED_FIRST, Table
 
 File: TypeAlias = str | PathLike
 Source: TypeAlias = File | pd.DataFrame
@@ -55,7 +55,7 @@ def _reading(path: Path, encoding: str) -> Iterator[None]:
         ) from None
     except TooLargeError:
         raise
-    except (*_DAMAGE, ValueError, KeyError, TypeError, OSError) as error:
+    except (*_DAMAGE, ValueError, LookupError, TypeError, OSError) as error:
         reason = str(error).split("C error: ")[-1].strip()
         reason = re.sub(r"Expected \d+ fields in line (\d+).*", r"row \1 has more cells than those above it", reason)
         raise ValueError(f"{path} cannot be read as a table: {reason}.") from None
@@ -151,14 +151,16 @@ def _read_sheet(path: Path, sheet: str, role: str) -> pd.DataFrame:
 
 def _of_frame(source: str, frame: pd.DataFrame, role: str) -> Table:
     """An index becomes a column, unless it has no name and only numbers the rows."""
-    numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-    may_be_ids = role == "nodes" and not frame.index.equals(pd.RangeIndex(len(frame)))
-    if numbered and may_be_ids and frame.shape[1] and re.search(r"(?i)(\b|_)(id|node)$", str(frame.columns[0])):
-        may_be_ids = False
-    if frame.index.names == [None]:
-        frame = frame.rename_axis(UNNAMED_FIRST)
-    repeated = set(frame.index.names) <= set(frame.columns)
-    return Table.of(source, frame.reset_index(drop=repeated or (numbered and not may_be_ids)).rename(columns=str))
+    if not len(frame) and role == "nodes":
+        raise ValueError(f"{source} has no rows.")
+    frame = frame.set_axis(frame.columns.to_flat_index().map(str), axis=1)
+    index = frame.index
+    if index.names != [None]:
+        return Table.of(source, frame.reset_index(drop=set(index.names) <= set(frame)).rename(columns=str))
+    only_numbers_rows = (index.dtype.kind in "iu" or index.empty) and frame.shape[1] > 0
+    if only_numbers_rows and role == "nodes" and not re.search(ID_NAME, frame.columns[0]):
+        only_numbers_rows = index.equals(pd.RangeIndex(len(frame))) or index.has_duplicates
+    return Table.of(source, frame.rename_axis(UNNAMED_FIRST).reset_index(drop=only_numbers_rows))
 
 
 def read_table(source: Source, role: str, encoding: str) -> Table:
@@ -167,10 +169,14 @@ def read_table(source: Source, role: str, encoding: str) -> Table:
         return _of_frame(f"the DataFrame of {role}", source, role)
     path, sheet = file_and_sheet(source)
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers"):
+    if suffix in (".xls", ".ods", ".numbers", ".dta", ".sav", ".rds", ".feather", ".pkl"):
         raise ValueError(f"{path}: {suffix} files are not read. Save the table as .csv, .xlsx or .parquet.")
+    if path.is_dir():
+        raise ValueError(
+            f"{path} is a folder. Save the table as one file, as in pd.read_parquet(folder).to_parquet(file)."
+        )
     with _reading(path, encoding):
-        if suffix == ".parquet":
+        if suffix in (".parquet", ".pq"):
             shape = parquet.read_metadata(path)
             check_memory(f"Reading {path}", 100 * shape.num_rows * shape.num_columns, _REMEDY)
             frame = parquet.read_table(path).to_pandas(integer_object_nulls=True)

@@ -115,7 +115,7 @@ class Table:
 
     def top(self, rows: int = 200) -> pd.DataFrame:
         """Return the first rows as text."""
-        return self.cells.iloc[:rows].apply(as_text)
+        return pd.DataFrame({name: as_text(column) for name, column in self.cells.iloc[:rows].items()})
 
     def rows(self, kept: pd.Series | np.ndarray | slice) -> "Table":
         return replace(self, cells=self.cells[kept])
