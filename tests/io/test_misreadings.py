@@ -400,3 +400,10 @@ def test_what_is_no_table_gets_a_message(read, tmp_path):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             read(**arguments)
+
+
+def test_graph_tools_numbers_and_undirected_edges_in_graphml(tmp_path):
+    body = node("a", mass=(1.5).hex()) + node("b", mass=2) + node("c", mass=3)
+    body += '<edge source="a" target="b" directed="false"/><edge source="b" target="c"/>'
+    data = graphml(tmp_path, {"mass": "double"}, body, directed=True)
+    assert (data.x.tolist(), data.edge_index.tolist()) == ([[1.5], [2], [3]], [[0, 1, 1], [1, 0, 2]])

@@ -9,14 +9,21 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
 import pandas as pd
 
 from ..checks import check_memory
 from .tables import Table, log
 
+
+def _float(text: str) -> float:
+    """graph-tool writes its numbers in hexadecimal."""
+    return float.fromhex(text) if "0x" in text else float(text)
+
+
 _TYPES: dict[str, Callable[[str], object]] = {
-    **dict.fromkeys(("int", "long", "integer"), int),
-    **dict.fromkeys(("float", "double"), float),
+    **dict.fromkeys(("int", "long", "integer", "short"), int),
+    **dict.fromkeys(("float", "double"), _float),
     "boolean": lambda text: text.lower() in ("true", "1"),
     "string": str,
 }
@@ -78,6 +85,11 @@ def read_graphml(path: Path, known: Collection[str], directed: bool) -> tuple[Ta
     nodes.insert(0, "node id", ids.to_numpy())
     edges = edges.rename(columns={end: f"{end} attribute" for end in ends})
     edges = edges.assign(**{end: ids[names].to_numpy() for end, names in ends.items()})
+    if directed:
+        default = "false" if root.find("{*}graph[@edgedefault='undirected']") is not None else "true"
+        both_ways = np.array([edge.get("directed", default) == "false" for edge in elements["edge"]], bool)
+        back = edges[both_ways].rename(columns={"source": "target", "target": "source"})
+        edges = pd.concat([edges, back], ignore_index=True)
     weights = [name for name in edges if name.lower() == "weight"]
     edges[weights] = edges[weights].where(edges[weights].notna(), 1)
     keys = tuple(key.get("attr.name", "") for key in root.iterfind("{*}key"))
