@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,8 @@ class Column:
         if (values := numbers.read(name)) is not None:
             if not (gaps := np.isnan(values)).all():
                 middle = float(np.median(values[~gaps]))
-                return cls(name, middle, bool(gaps.any()), middle * bool(abs(middle) > 1000 * values[~gaps].std() > 0))
+                varies_little = abs(middle) > 1000 * values[~gaps].std() > 0
+                return cls(name, middle, bool(gaps.any()), middle if varies_little else 0.0)
             log.warning(f"Column {name!r} is empty, and is left out.")
             return None
         counts = numbers.table.text(name).str.lower().value_counts().sort_index().drop("", errors="ignore")
@@ -47,7 +48,8 @@ class Column:
         if not common:
             log.warning(f"Column {name!r} is text that never repeats, and is left out.")
             return None
-        rest = f"; {len(counts) - len(common):,} rarer ones count as 'other'" * (len(common) < len(counts))
+        rarer = len(counts) - len(common)
+        rest = f"; {rarer:,} rarer ones count as 'other'" if rarer else ""
         log.warning(f"Column {name!r} is text, and is encoded as {len(common)} categories{rest}.")
         return cls(name, categories=common)
 
@@ -55,7 +57,7 @@ class Column:
     def names(self) -> list[str]:
         if self.categories is not None:
             return [f"{self.name}={category}" for category in self.categories]
-        return [self.name, *[f"{self.name} is empty"] * self.marks_gaps]
+        return [self.name, f"{self.name} is empty"] if self.marks_gaps else [self.name]
 
     def encode(self, numbers: Numbers) -> np.ndarray:
         name = numbers.table.column(self.name, "a feature")
@@ -70,7 +72,8 @@ class Column:
             log.warning(
                 f"Column {name!r} has {gaps.sum():,} empty cell(s), which are filled with its median, {self.fill:g}."
             )
-        return np.column_stack([np.where(gaps, self.fill, values) - self.offset, *[gaps] * self.marks_gaps])
+        filled = np.where(gaps, self.fill, values) - self.offset
+        return np.column_stack([filled, gaps] if self.marks_gaps else [filled])
 
 
 def _guess_task(numbers: Numbers, name: str) -> str:
@@ -139,8 +142,9 @@ class Encoding:
 
     def continued(self, given: Options) -> "Encoding":
         """Return the encoding for a later table, with the options `given` for it."""
-        if given["task"] not in (None, TASKS[self.class_names is None]):
-            raise ValueError(f"The model is for {TASKS[self.class_names is None]}. Leave out --task.")
+        task = "regression" if self.class_names is None else "classification"
+        if given["task"] not in (None, task):
+            raise ValueError(f"The model is for {task}. Leave out --task.")
         if needed := [column.name for column in self.columns if column.name in given["ignore"]]:
             raise ValueError(f"The model reads column {needed[0]!r}, so it cannot be ignored.")
         inherited = {key: value for key, value in self.options.items() if given.get(key) in (None, [])}
@@ -157,7 +161,7 @@ class Encoding:
             return Numbers(table, self.options["decimal"]).required(name), self
         cells = _class_cells(table, name, self.options["missing"])
         new = set(cells.unique()) - {"", *self.class_names}
-        names = self.class_names + sorted(new, key=lambda text: (len(text) * text.isdecimal(), text))
+        names = self.class_names + sorted(new, key=lambda text: (len(text) if text.isdecimal() else 0, text))
         keys = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in names}
         spellings = {keys[text]: text for text in reversed(names) if len(text) > 1}
         if twins := [text for text in names if spellings.get(keys[text], text) != text]:
@@ -180,11 +184,11 @@ class Encoding:
             parts.append(column.encode(numbers[id(table)]))
         return np.hstack(parts, dtype=np.float32)
 
-    def encode(self, tables: list[Table], nodes: int) -> dict[str, Any]:
+    def encode(self, tables: list[Table], nodes: int) -> dict[str, object]:
         """Return the attributes of a `Data`: `x`, `y`, their names, the kept columns, and this encoding."""
         names = [name for column in self.columns for name in column.names]
         check_memory("The features", 12 * len(names) * nodes, "Leave columns out with --ignore.")
-        fields: dict[str, Any] = {"encoding": self}
+        fields: dict[str, object] = {"encoding": self}
         for name in self.options["keep"]:
             if re.fullmatch(_ATTRIBUTES, str(name)):
                 raise ValueError(f"A graph has its own use for the name {name!r}. Rename the column to keep it.")

@@ -30,7 +30,8 @@ def _named(names: Sequence[str], hyperedges: bool) -> list[int] | None:
         loose = rf"(?:node|id)?(?:{words})(?:node|vertex)?(?:id|idx|index|name)?s?"
         found.append(exact or [place for place, key in enumerate(keys) if re.fullmatch(loose, key)])
     if hyperedges and len(keys) == 2 and sum(map(len, found)) == 1:  # the other column must be the other
-        found = [places or [1 - max(found)[0]] for places in found]
+        (named,) = found[0] + found[1]
+        found = [places or [1 - named] for places in found]
     return [places[0] for places in found] if all(len(places) == 1 for places in found) else None
 
 
@@ -70,7 +71,8 @@ def _with_names(table: Table, ids: pd.Index | None, hyperedges: bool, options: O
     table = without_comments(table)
     table = replace(table, cells=table.cells.set_axis([str(n + 1) for n in range(table.cells.shape[1])], axis=1))
     top, asked = table.top(), [plain(end) for end in options["ends"] or [] if not str(end).isdecimal()]
-    for start, row in enumerate(top.to_numpy(object)[: 0 if options["header"] is False else 20]):
+    candidates = [] if options["header"] is False else top.to_numpy(object)[:20]
+    for start, row in enumerate(candidates):
         places = _named(row, hyperedges)
         others = top[(top != row).any(axis=1)]
         are_ids = places and (others.isin(row[places]).any(axis=None) or (ids is not None and row[places[0]] in ids))

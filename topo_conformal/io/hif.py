@@ -1,21 +1,24 @@
 """The Hypergraph Interchange Format (Coll et al., 2025)."""
 
 import json
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from ..checks import check_memory
 from ..data import as_data
+from ..data.hosts import Graph
 from .tables import Table, log
 from .writing import incidence_table, whole_file
 
 _ID, _NUMBER = "a string or an integer", "a number"
+_Fields: TypeAlias = Mapping[str, str | tuple[str, ...]]  # for each field, its kind or its choices
 _COMMON = {"weight": _NUMBER, "attrs": "an object"}
 # For the file and each of its lists: the fields that it must have, and those that it may have.
-_FIELDS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+_FIELDS: dict[str, tuple[_Fields, _Fields]] = {
     "the top level": (
         {"incidences": "a list"},
         {
@@ -32,7 +35,7 @@ _FIELDS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 _TYPES = {_ID: (str, int), _NUMBER: (int, float), "an object": (dict,), "a list": (list,)}
 
 
-def _fault(record: Any, required: dict[str, Any], optional: dict[str, Any]) -> str | None:
+def _fault(record: object, required: _Fields, optional: _Fields) -> str | None:
     if not isinstance(record, dict):
         return "is not an object"
     for key, value in record.items():
@@ -40,9 +43,10 @@ def _fault(record: Any, required: dict[str, Any], optional: dict[str, Any]) -> s
             return f"has the unknown field {key!r}"
         if wanted == _ID and isinstance(value, float) and value.is_integer():
             record[key] = int(value)  # JSON Schema counts 1.0 as an integer
-        elif value not in wanted if isinstance(wanted, tuple) else type(value) not in _TYPES[wanted]:
-            allowed = wanted if isinstance(wanted, str) else " or ".join(wanted)
-            return f"has {key!r}: {json.dumps(value)[:40]}, which must be {allowed}"
+        elif isinstance(wanted, tuple) and value not in wanted:
+            return f"has {key!r}: {json.dumps(value)[:40]}, which must be {' or '.join(wanted)}"
+        elif isinstance(wanted, str) and type(value) not in _TYPES[wanted]:
+            return f"has {key!r}: {json.dumps(value)[:40]}, which must be {wanted}"
     return next((f"lacks the field {key!r}" for key in required if key not in record), None)
 
 
@@ -64,7 +68,7 @@ def _validated(path: Path, encoding: str) -> dict[str, Any]:
 def read_hif(path: Path, encoding: str) -> tuple[Table, Table]:
     """Return the nodes, and the incidences as (node, hyperedge)."""
     document = _validated(path, encoding)
-    nodes: dict[Any, dict[str, Any]] = {}
+    nodes: dict[str | int, dict[str, object]] = {}
     for record in document.get("nodes", []):
         nodes[record["node"]] = {**nodes.get(record["node"], {}), **record.get("attrs", {})}
     pairs = [(str(record["node"]), json.dumps(record["edge"])) for record in document["incidences"]]
@@ -77,13 +81,13 @@ def read_hif(path: Path, encoding: str) -> tuple[Table, Table]:
     return Table.of(path, attributes), Table.of(path, pd.DataFrame(pairs, columns=["node", "edge"]))
 
 
-def write_hif(hypergraph: Any, path: str | PathLike, metadata: dict[str, Any] | None = None) -> None:
+def write_hif(hypergraph: Graph, path: str | PathLike, metadata: Mapping[str, object] | None = None) -> None:
     """Write a hypergraph's nodes, by their ids, and its incidences. Features and labels are not written."""
     data = as_data(hypergraph)
     ids = [node if type(node) in (str, int) else str(node) for node in getattr(data, "node_ids", range(data.num_nodes))]
     document = {
         "network-type": "undirected",
-        "metadata": metadata or {},
+        "metadata": dict(metadata or {}),
         "nodes": [{"node": node} for node in ids],
         "incidences": [
             {"edge": edge, "node": node} for node, edge in incidence_table(data, ids).itertuples(index=False)

@@ -80,8 +80,10 @@ def _checked(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _field(array: np.ndarray) -> object:
-    if array.ndim == 0 or array.dtype.kind not in "biuf":
-        return array.tolist() if array.ndim == 0 and array.dtype.kind in "biuf" else array.astype(str).tolist()
+    if array.dtype.kind not in "biuf":
+        return array.astype(str).tolist()
+    if array.ndim == 0:
+        return array.item()
     return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), copy=False))
 
 

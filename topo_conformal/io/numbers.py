@@ -65,11 +65,14 @@ class Numbers:
 
     def _settled_mark(self, name: str, cells: pd.Series) -> str:
         """Choose the mark of a column in which every number, like 1,234, could be read both ways."""
-        marked, commas = cells[cells.str.contains("[.,]")], cells.str.contains(",").any()
-        if not len(marked) or (
-            commas == (self.table.separator == ";") and (commas or "," not in self._marks_elsewhere)
-        ):
-            return "," if commas else "."
+        marked = cells[cells.str.contains("[.,]")]
+        if not len(marked):
+            return "."
+        commas, semicolons = marked.str.contains(",").any(), self.table.separator == ";"
+        if commas and semicolons:
+            return ","
+        if not commas and not semicolons and "," not in self._marks_elsewhere:
+            return "."
         if len(self._marks_elsewhere) == 1:
             return min(self._marks_elsewhere)
         raise ValueError(

@@ -38,7 +38,7 @@ def _with_target(data: Data, source: File, target: str | None, task: str | None)
     return data
 
 
-def _listed(value: Any) -> list:
+def _listed(value: object) -> list:
     return list(value) if isinstance(value, Sequence | pd.Index) and not isinstance(value, str) else [value]
 
 

@@ -131,7 +131,7 @@ def _read_delimited(path: Path, encoding: str) -> Table:
         raise ValueError("row 1 has more cells than the rows below it")
     _check_quotes(frame, separator, width)
     # R quotes its header and its row names, and gives the column of row names no cell in the header.
-    if set(widths[1:]) == {widths[0] + 1 if widths else 0} and all(line.startswith('"') for line in lines):
+    if widths and set(widths[1:]) == {widths[0] + 1} and all(line.startswith('"') for line in lines):
         frame.loc[sample.index[0]] = frame.loc[sample.index[0]].shift(fill_value="")
     return Table.of(path, frame.apply(_unescaped), False, separator)
 

@@ -8,16 +8,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from torch_geometric.data import Data
 
 from ..data import as_data, incidence
+from ..data.hosts import Graph
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def check_output(path: str | PathLike, suffixes: Sequence[str] = (), inputs: Iterable[Any] = ()) -> None:
+def check_output(
+    path: str | PathLike, suffixes: Sequence[str] = (), inputs: Iterable[str | PathLike | None] = ()
+) -> None:
     """Refuse a path that cannot be written, has another format's suffix, or is one of the `inputs`."""
     path = Path(path)
     for other in map(Path, filter(None, inputs)):
@@ -50,7 +53,7 @@ def whole_file(path: str | PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, list):
         value = "|".join(
             json.dumps(name, ensure_ascii=False) if {"|", '"'} & set(name) else name for name in map(str, value)
@@ -71,12 +74,12 @@ def write_table(table: pd.DataFrame, path: str | PathLike) -> None:
         safe.rename(columns=_cell).to_csv(partial, index=False, lineterminator="\n", float_format="%.15g")
 
 
-def incidence_table(data: Any, ids: Sequence[Any]) -> pd.DataFrame:
+def incidence_table(data: Data, ids: Sequence[str | int]) -> pd.DataFrame:
     members = incidence(data).tocsc().tocoo()
     return pd.DataFrame({"node": pd.Series(ids, dtype=object).to_numpy()[members.row], "hyperedge": members.col})
 
 
-def write_incidences(hypergraph: Any, path: str | PathLike) -> None:
+def write_incidences(hypergraph: Graph, path: str | PathLike) -> None:
     """Write a CSV row for each membership: the node's id, and the hyperedge's number."""
     data = as_data(hypergraph)
     write_table(incidence_table(data, getattr(data, "node_ids", range(data.num_nodes))), path)
