@@ -407,3 +407,10 @@ def test_graph_tools_numbers_and_undirected_edges_in_graphml(tmp_path):
     body += '<edge source="a" target="b" directed="false"/><edge source="b" target="c"/>'
     data = graphml(tmp_path, {"mass": "double"}, body, directed=True)
     assert (data.x.tolist(), data.edge_index.tolist()) == ([[1.5], [2], [3]], [[0, 1, 1], [1, 0, 2]])
+
+
+def test_plain_decimals_equal_those_read_the_long_way(read):
+    cells = ["-1.25", "", "007", "3e-2", "2.500"]
+    expected = pytest.approx([-1.25, 1.265, 7, 0.03, 2.5])
+    assert [row[0] for row in feature(read, cells)] == expected
+    assert [row[0] for row in feature(read, [cell or "NA" for cell in cells])] == expected

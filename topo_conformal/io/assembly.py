@@ -41,10 +41,15 @@ def _weights(table: Table, ends: list[str], hyperedges: bool, options: Options) 
 
 def _distinct_edges(pairs: np.ndarray, nodes: int, directed: bool) -> torch.Tensor:
     """Return what PyG's `coalesce` or `to_undirected` would. With no weights to carry along, a plain sort is faster."""
-    sources, targets = pairs if directed else np.hstack([pairs, pairs[::-1]])
-    keys = np.sort(sources * nodes + targets)
-    distinct = keys[np.diff(keys, prepend=-1) > 0]
-    return torch.from_numpy(np.stack(np.divmod(distinct, nodes)))
+    sources, targets = pairs
+    keys = sources * nodes + targets
+    if not directed:
+        keys = np.concatenate([keys, targets * nodes + sources])
+    keys.sort()
+    distinct = torch.from_numpy(keys).unique_consecutive().numpy()
+    edge_index = np.empty((2, len(distinct)), np.int64)
+    np.divmod(distinct, nodes, edge_index[0], edge_index[1])
+    return torch.from_numpy(edge_index)
 
 
 def assembled(nodes: list[Table], links: Table, hyperedges: bool, options: Options, encoding: Encoding | None) -> Data:

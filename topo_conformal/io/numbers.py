@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .tables import TEXT, Table, as_days, as_text, typed_numbers
 
@@ -21,6 +23,7 @@ _DATES = (
     "%d%b%Y",
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_NO_CELLS = pd.Series(dtype=TEXT)
 _SPACES = " \u00a0\u202f'\u2019"
 
 
@@ -36,6 +39,18 @@ def _bare(cells: pd.Series) -> pd.Series:
     return signed.str.replace("[ \u00a0]?[$€£%][ \u00a0]?", "", regex=True)
 
 
+def _plain_decimals(column: pd.Series) -> np.ndarray | None:
+    """Read text such as -1.25 quickly. Return `None` for any other, or if each point could group thousands."""
+    cells = pa.array(column)
+    if not pc.all(pc.match_substring_regex(cells, r"^(-?\d+(\.\d+)?([eE][+-]?\d+)?)?$")).as_py():
+        return None
+    pointed = cells.filter(pc.match_substring(cells, "."))
+    if pc.all(pc.match_substring_regex(pointed, r"^-?[1-9]\d{0,2}\.\d{3}$")).as_py():
+        return None
+    filled = pc.if_else(pc.equal(cells, ""), None, cells)
+    return np.array(filled.cast(pa.float64()))
+
+
 @dataclass
 class Numbers:
     """Reads a table's columns. `decimal` is the user's choice of mark, if any."""
@@ -47,7 +62,7 @@ class Numbers:
         """Return the cells that are text, and no gap."""
         column = self.table.cells[name]
         if column.dtype.kind in "iufmM":
-            return pd.Series(dtype=TEXT)
+            return _NO_CELLS
         cells = as_text(column[np.isnan(typed_numbers(column))])
         return cells[(cells != "") & ~cells.str.lower().isin(GAPS)]
 
@@ -124,15 +139,23 @@ class Numbers:
 
     def read(self, name: str, required: bool = False) -> np.ndarray | None:
         """Return a column as floats, with NaN for gaps; or `None` if it is text and numbers are not `required`."""
+        column = self.table.cells[name]
+        values = _plain_decimals(column) if column.dtype == TEXT and self.decimal != "," else None
+        if values is None:
+            values = self._mixed(name, required)
+        if values is not None and (huge := abs(values) >= 1e38).any():
+            row = self.table.cells.index[huge][0]
+            raise ValueError(f"{self.table.at(row)}: the number in column {name!r} is above the limit of 1e38.")
+        return values
+
+    def _mixed(self, name: str, required: bool) -> np.ndarray | None:
+        """Read a column whose cells may be typed, or written in any form."""
         values, written = typed_numbers(self.table.cells[name]).copy(), self._written(name)
         if len(written):
             parsed = self._parsed(name, written, len(written) + int((~np.isnan(values)).sum()), required)
             if parsed is None:
                 return None
             values[self.table.cells.index.get_indexer(written.index)] = parsed[pd.factorize(written)[0]]
-        if (huge := abs(values) >= 1e38).any():
-            row = self.table.cells.index[huge][0]
-            raise ValueError(f"{self.table.at(row)}: the number in column {name!r} is above the limit of 1e38.")
         return values
 
     def required(self, name: str) -> np.ndarray:
