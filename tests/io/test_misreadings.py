@@ -414,3 +414,10 @@ def test_plain_decimals_equal_those_read_the_long_way(read):
     expected = pytest.approx([-1.25, 1.265, 7, 0.03, 2.5])
     assert [row[0] for row in feature(read, cells)] == expected
     assert [row[0] for row in feature(read, [cell or "NA" for cell in cells])] == expected
+
+
+def test_row_labels_are_no_ends(read):
+    edges = pd.DataFrame({"user": [1, 2], "item": [7, 8]}, ["first", "second"])
+    with pytest.raises(ValueError, match="only label the rows"):
+        read(edges=edges)
+    assert edges_of(read(edges=edges, ends=["user", "item"])) == {"1-7", "2-8"}

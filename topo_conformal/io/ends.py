@@ -9,7 +9,7 @@ import pandas as pd
 
 from .headers import from_row, has_row_numbers, with_header, without_comments, without_title
 from .options import Options
-from .tables import Table, plain
+from .tables import UNNAMED_FIRST, Table, plain
 
 _ENDS = (
     ("source|src|from|origin|sender|citing|tail|u|node1|id1|nodea|vertex1|startnode|startid"),
@@ -81,10 +81,12 @@ def _with_names(table: Table, ids: pd.Index | None, hyperedges: bool, options: O
                 raise ValueError(f"{table.at(top.index[start])} is a header below the first edges. Move it to the top.")
             return with_header(from_row(table, start)), True
     table, header = without_title(table), options["header"]
-    numbered = table.top().iloc[:, :2].map(str.isdecimal).all(axis=1).to_numpy(bool)
-    if header is None and 1 < (start := int(numbered.argmax())) < 5 and numbered[start:].all() and ids is None:
-        if not table.top(start).iloc[-1, :2].str.isdecimal().any():
-            table = from_row(table, start - 1)  # a title can be as wide as the table
+    digits = table.top().iloc[:, :2].map(str.isdecimal).to_numpy(bool)
+    numbered = digits.all(axis=1)
+    start = int(numbered.argmax())
+    below_words = 1 < start < 5 and numbered[start:].all() and not digits[start - 1].any()
+    if header is None and ids is None and below_words:
+        table = from_row(table, start - 1)  # a title can be as wide as the table
     if header is None and hyperedges and table.top(1).iloc[0, :3].str.isdecimal().sum() == 3:
         header = False  # more likely a hyperedge than a header, which the caller then says
     if header is None:
@@ -114,6 +116,8 @@ def _other_reading(table: Table, weight: str | None, ids: pd.Index | None) -> st
             return f"column {name!r} holds ids too"
     if rest.shape[1] and ends.iloc[:, 0].is_unique and numbers.iloc[:, 0].notna().all():
         return "its first column may only number the rows"
+    if rest.shape[1] and top.columns[0] == UNNAMED_FIRST:
+        return "its first column has no name, and may only label the rows"
     words = numbers[rest.columns].isna().all() & (rest != "").all()
     if ids is None and words.any() and not ends.iloc[:, 0].isin(ends.iloc[:, 1]).any():
         return f"its first two columns share no id, and column {words.idxmax()!r} may hold ids too"
