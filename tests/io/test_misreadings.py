@@ -421,3 +421,10 @@ def test_row_labels_are_no_ends(read):
     with pytest.raises(ValueError, match="only label the rows"):
         read(edges=edges)
     assert edges_of(read(edges=edges, ends=["user", "item"])) == {"1-7", "2-8"}
+
+
+@pytest.mark.parametrize("cell", ["7", '"7"'], ids=["bare", "quoted"])
+def test_bare_and_quoted_files_give_the_same_ids_and_row_numbers(read, cell):
+    assert edges_of(read(edges=f"from,to\r\nNA,{cell}\r\n\r\n007,b")) == {"7-NA", "007-b"}
+    with pytest.raises(ValueError, match="row 4: column 'to' is empty"):
+        read(edges=f"from,to\n5,{cell}\n\n3,\n")

@@ -3,6 +3,7 @@
 import csv
 import lzma
 import re
+import string
 import tarfile
 import zipfile
 import zlib
@@ -16,6 +17,7 @@ import clevercsv
 import networkx as nx
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
 from ..checks import TooLargeError, check_memory
@@ -26,6 +28,7 @@ File: TypeAlias = str | PathLike
 Source: TypeAlias = File | pd.DataFrame
 
 _BYTES_PER_BYTE = 30  # memory that reading takes, for the worst case of very short cells
+_PLAIN_BYTES = (string.ascii_letters + string.digits + "._+-,;|\t\r\n").encode()
 _REMEDY = "Split the graph, or save it as .npz."
 _DAMAGE = (csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, tarfile.TarError, pa.ArrowException, EOFError)
 
@@ -72,6 +75,25 @@ def _read_csv(path: Path, encoding: str, separator: str, width: int, **options: 
         size += piece.memory_usage().sum()
         check_memory(f"Reading {path}", 5 * size, _REMEDY)
     return pd.concat(pieces)
+
+
+def _read_plain(path: Path, separator: str, width: int) -> pd.DataFrame | None:
+    """Read equally long rows of bare words and numbers, which Arrow does faster. Return `None` for other files."""
+    content = path.read_bytes()
+    if content.translate(None, _PLAIN_BYTES):
+        return None
+    names = [str(place) for place in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:  # a row of another length
+        return None
+    columns = table.combine_chunks().columns
+    return pd.DataFrame({place: pd.arrays.ArrowStringArray(column) for place, column in enumerate(columns)})
 
 
 def _lines(path: Path, encoding: str, most: int | None = None) -> pd.Series:
@@ -126,7 +148,9 @@ def _read_delimited(path: Path, encoding: str) -> Table:
     widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
     width = max(widths, default=1)
     room = max([width, *(line.count(separator) + 1 for line in first_lines.drop(sample.index))]) + 1  # for comments
-    frame = _read_csv(path, encoding, separator, room) if sample.index.size else pd.DataFrame()
+    frame = _read_plain(path, separator, width) if set(widths) == {width} else None
+    if frame is None:
+        frame = _read_csv(path, encoding, separator, room) if lines else pd.DataFrame()
     if not isinstance(frame.index, pd.RangeIndex):  # pandas makes an index of the cells that have no name
         raise ValueError("row 1 has more cells than the rows below it")
     _check_quotes(frame, separator, width)
