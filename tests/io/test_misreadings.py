@@ -428,3 +428,9 @@ def test_bare_and_quoted_files_give_the_same_ids_and_row_numbers(read, cell):
     assert edges_of(read(edges=f"from,to\r\nNA,{cell}\r\n\r\n007,b")) == {"7-NA", "007-b"}
     with pytest.raises(ValueError, match="row 4: column 'to' is empty"):
         read(edges=f"from,to\n5,{cell}\n\n3,\n")
+
+
+def test_a_later_table_with_longer_lists_is_refused(read):
+    first = read(edges="1 2\n", nodes=pd.DataFrame({"id": [1, 2], "vector": [[1.0, 2.0], [3.0, 4.0]]}))
+    with pytest.raises(ValueError, match="'vector' had 2 entries"):
+        read(edges="1 2\n", nodes=pd.DataFrame({"id": [1, 2], "vector": [[1.0, 2, 3], [3.0, 4, 5]]}), like=first)

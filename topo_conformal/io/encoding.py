@@ -184,10 +184,22 @@ class Encoding:
             parts.append(column.encode(numbers[id(table)]))
         return np.hstack(parts, dtype=np.float32)
 
+    def _check_lists(self, tables: list[Table]) -> None:
+        """Refuse a column of lists that are longer than before, whose entries would then mean something else."""
+        known = {column.name for column in self.columns}
+        for name in known:
+            stem, _, place = name.rpartition(".")
+            following = f"{stem}.{int(place) + 1}" if place.isdecimal() else name
+            if following not in known and any(stem in table.left_out and following in table.cells for table in tables):
+                raise ValueError(
+                    f"The lists in column {stem!r} had {int(place) + 1} entries before, and now have more."
+                )
+
     def encode(self, tables: list[Table], nodes: int) -> dict[str, object]:
         """Return the attributes of a `Data`: `x`, `y`, their names, the kept columns, and this encoding."""
         names = [name for column in self.columns for name in column.names]
         check_memory("The features", 12 * len(names) * nodes, "Leave columns out with --ignore.")
+        self._check_lists(tables)
         fields: dict[str, object] = {"encoding": self}
         for name in self.options["keep"]:
             if re.fullmatch(_ATTRIBUTES, str(name)):
