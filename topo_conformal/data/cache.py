@@ -25,9 +25,10 @@ def remembered(sources: list[Tensor | None], key: Hashable, make: Callable[[], P
         return make()
     stamp = [(id(tensor), tensor._version) for tensor in tensors]
     entries = _prepared.setdefault(tensors[0], {})
-    if key not in entries or entries[key][0] != stamp:
-        entries[key] = (stamp, make(), tensors[1:])  # holding the others keeps their ids from being reused
-    return entries[key][1]
+    entry = entries.get(key)  # another thread may replace it at any time
+    if entry is None or entry[0] != stamp:
+        entry = entries[key] = (stamp, make(), tensors[1:])  # holding the others keeps their ids from being reused
+    return entry[1]
 
 
 def per_structure(function: Callable[..., Prepared]) -> Callable[..., Prepared]:
