@@ -9,12 +9,11 @@ from sklearn.exceptions import NotFittedError
 from torch import Tensor
 from torch.distributions import Bernoulli, Categorical, Normal
 
-from ..checks import as_array, check_positive
+from ..checks import AnyArray, as_array, check_positive
 from ..metrics.calibration import class_table, standardised_errors
-from ..targets import Labels
 
 
-def sigma_scaling(normal: Normal, y: Labels) -> float:
+def sigma_scaling(normal: Normal, y: AnyArray) -> float:
     """Return s = √mean((y - μ)²/σ²), the factor on σ that maximises the likelihood (Laves et al., 2020).
 
     Example:
@@ -29,7 +28,7 @@ def rescale_stddev(normal: Normal, factor: float) -> Normal:
     return Normal(normal.mean, normal.stddev * check_positive("factor", factor))
 
 
-def temperature_scaling(predictive: Categorical | Bernoulli, y: Labels) -> float:
+def temperature_scaling(predictive: Categorical | Bernoulli, y: AnyArray) -> float:
     """Return the T from 0.01 to 100 for which `Categorical(logits=logits / T)` fits best (Guo et al., 2017)."""
     probabilities, labels = class_table(predictive, y)
     logits = np.log(np.maximum(probabilities, 1e-300))
@@ -47,7 +46,7 @@ class IsotonicRecalibration:
     is kept on the scale of z = (y - μ)/σ, where far tails do not round to 0 or 1.
     """
 
-    def fit(self, normal: Normal, y: Labels) -> Self:
+    def fit(self, normal: Normal, y: AnyArray) -> Self:
         self.errors_ = np.sort(standardised_errors(normal, y))
         return self
 
@@ -56,7 +55,7 @@ class IsotonicRecalibration:
             raise NotFittedError("This IsotonicRecalibration is not fitted. Call fit(normal, y) first.")
         return self.errors_, np.arange(1, len(self.errors_) + 1) / (len(self.errors_) + 1)
 
-    def cdf(self, normal: Normal, y: Labels) -> Tensor:
+    def cdf(self, normal: Normal, y: AnyArray) -> Tensor:
         """Return the recalibrated probability of a value at or under `y`."""
         return torch.from_numpy(np.interp(standardised_errors(normal, y), *self._table(), left=0, right=1))
 

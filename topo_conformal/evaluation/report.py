@@ -57,7 +57,9 @@ def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: 
 
 def report(table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float) -> str:
     sections = [
-        _section(backbone + f", lifting: {lifting}" * (lifting != "none"), outcome.measurements, data, alpha)
+        _section(
+            backbone if lifting == "none" else f"{backbone}, lifting: {lifting}", outcome.measurements, data, alpha
+        )
         for (backbone, lifting), outcome in first_split.items()
         if outcome.measurements
     ]

@@ -108,7 +108,8 @@ def _check_options(options: Mapping[str, Any], methods: Mapping[str, Mapping[str
                 f"The method {title!r} cannot change {fixed.pop()!r} after training. It can change: "
                 f"{', '.join(sorted(changeable))}."
             )
-        if clash := set(options) & {*changes, *["weights"] * is_auto(changes.get("conditions"))}:
+        overridden = {*changes, "weights"} if is_auto(changes.get("conditions")) else set(changes)
+        if clash := set(options) & overridden:
             raise ValueError(
                 f"The method {title!r} would override {clash.pop()}=. Give methods of your own, as in "
                 f"methods={{'mine': {{...}}}}."

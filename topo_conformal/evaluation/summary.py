@@ -16,7 +16,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         value, error = row[name], row[f"{name}_se"]
         if pd.isna(value) or name == "seconds":
             return "-" if pd.isna(value) else f"{value:.1f}"
-        return f"{value:{'+' * (name == 'size_change')}{digits}}" + f" ±{error:{digits}}" * pd.notna(error)
+        text = f"{value:+{digits}}" if name == "size_change" else f"{value:{digits}}"
+        return f"{text} ±{error:{digits}}" if pd.notna(error) else text
 
     figures = [name.removesuffix("_se") for name in table if name.endswith("_se")]
     cells = {name.replace("_", " "): table.apply(cell, axis=1, name=name) for name in figures}

@@ -191,7 +191,7 @@ class ConformalLayer:
         rows = self._calibrated().rows_of(nodes)
         if y is None and rows.basis.reads_labels:
             raise ValueError("Some groups are classes, so the nodes' labels are needed. Pass them as y.")
-        members = rows.basis.members(rows.places, as_array(y, np.int64) if rows.basis.reads_labels else None)
+        members = rows.basis.members(rows.places, label_vector(y).astype(np.int64) if rows.basis.reads_labels else None)
         return {" ".join(group): mask for group, mask in members.items()}
 
     def predict_set(

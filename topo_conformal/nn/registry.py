@@ -125,9 +125,3 @@ def build(
         net = entry.make(*(check_count(*size) for size in sizes.items()), **options).to(device)
     net.recipe = {"name": name, **{key: int(size) for key, size in sizes.items()}, **options}
     return net
-
-
-def defaults_for(name: str, target: Any, sparse_features: bool) -> tuple[dict[str, float], dict[str, float]]:
-    if target.name != "classification":
-        return ({} if ":" in name else {"dropout": 0.1}), {}
-    return ({"dropout": 0.8}, {"weight_decay": 2e-3}) if name == "gcn" and sparse_features else ({}, {})
