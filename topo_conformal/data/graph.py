@@ -140,6 +140,19 @@ def adjacency(data: Data) -> sp.csr_array:
     return adjacency_rows(data).to_scipy()
 
 
+def directed_adjacency(data: Data) -> sp.csr_array:
+    """Return `adjacency` with only those entries (source, target) that `edge_index` lists in this order."""
+    undirected = adjacency(data)  # this checks the edges
+    ends = as_array(as_data(data).edge_index, np.int64)
+    listed = memberships(sp.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=undirected.shape))
+    return sp.csr_array(undirected * listed)
+
+
+def is_directed(data: Data) -> bool:
+    """Tell whether some edge is listed in one direction only."""
+    return as_data(data).edge_index is not None and directed_adjacency(data).nnz < adjacency(data).nnz
+
+
 def has_hyperedges(data: Data) -> bool:
     """Tell whether the data is a hypergraph, native or lifted."""
     data = as_data(data)

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from ...data import is_lifted, is_native_hypergraph
+from ...data.graph import is_directed
 from ..problem import Problem
 from . import folds
 from .blend import Blend
 from .class_tables import LabelCounts, NeighbourLists, SimilarNodes, Words
+from .directions import DirectedLinks, WithDirections
 from .evidence import EvidenceSource, NearbyOpinion, NeighbourVotes, OwnOpinion, PageRank, SimilarLabels
 from .folds import Folds, is_large
 from .frame import Source, Stack
@@ -16,10 +18,19 @@ from .value_tables import LabelFeatures, SmoothedFeatures
 from .vote import Vote
 
 
-def _passed_on(opinion: str, lifted: bool, cheap: bool) -> list[EvidenceSource]:
+def _directed(table: Source, classes: int = 0) -> list[Source]:
+    """Return sources that give the same table under the same name, with columns for the two directions."""
+    name, table.name = table.name, f"undirected {table.name}"
+    links = [DirectedLinks("incoming", incoming=True), DirectedLinks("outgoing")]
+    return [table, *links, WithDirections(name, [table.name, "incoming", "outgoing"], classes)]
+
+
+def _passed_on(opinion: str, lifted: bool, directed: bool, cheap: bool) -> list[EvidenceSource]:
     sources: list[EvidenceSource] = [NearbyOpinion(f"{opinion} of neighbours", [opinion], "neighbours")]
     if lifted:
         sources.append(NearbyOpinion(f"{opinion} in hyperedges", [opinion], "hyperedges", over_hyperedges=True))
+    if directed:
+        sources += [NearbyOpinion(f"{opinion}, {way}", [opinion, way], way) for way in ("incoming", "outgoing")]
     if not cheap:
         sources.append(NearbyOpinion(f"{opinion} of similar nodes", [opinion, "similar"], "similar nodes"))
     sources.append(NeighbourVotes(f"{opinion} votes", [opinion], "neighbours"))
@@ -31,9 +42,10 @@ def for_classes(problem: Problem, process: bool) -> Stack:
     data, classes = problem.data, problem.target.head("auto", problem.alpha).channels
     cheap = is_large(data) or data.num_nodes * classes > 10 * folds.LARGE
     network = "unigcnii" if is_native_hypergraph(data) else "gcn"
+    counts, directed = LabelCounts("counts", classes=classes), is_directed(data)
     sources: list[Source] = [
         Words("words"),
-        LabelCounts("counts", classes=classes),
+        *(_directed(counts, classes) if directed else [counts]),
         NetworkOpinion(network, classes=classes, epochs=100 if cheap else 300),
         LinearOpinion("features", ["words"], classes),
         LinearOpinion("smoothed features", ["words"], classes, hops=2, ridge=0.03),
@@ -52,7 +64,7 @@ def for_classes(problem: Problem, process: bool) -> Stack:
     evidence: list[EvidenceSource] = [OwnOpinion(f"own {name}", [name], name) for name in opinions]
     for name in opinions:
         if name in (network, "features", "self-training"):
-            evidence += _passed_on(name, is_lifted(data), cheap)
+            evidence += _passed_on(name, is_lifted(data), directed, cheap)
     if not cheap:
         evidence.append(SimilarLabels("similar labels", ["similar"], "similar nodes", classes=classes))
     vote = Vote("vote", [source.name for source in evidence], forest_share=0 if cheap else 0.4)
@@ -65,7 +77,8 @@ def for_values(problem: Problem, process: bool) -> Stack:
     process = process and not cheap
     is_wide = data.x.is_sparse or data.x.shape[1] > 256
     linear = "ridge + GP" if process else "ridge"
-    sources: list[Source] = [SmoothedFeatures("features", rank=24 if is_wide else None)]
+    features = SmoothedFeatures("features", rank=24 if is_wide else None)
+    sources: list[Source] = _directed(features) if is_directed(data) else [features]
     if is_wide:  # this one reads the features whole, where the others see a summary
         backbone = "mlp" if is_native_hypergraph(data) else "graphsage"
         sources.append(ValueNetworks("word network", backbone=backbone, epochs=100 if cheap else 300, quantiles=True))
