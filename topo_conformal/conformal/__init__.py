@@ -1,7 +1,7 @@
 """Conformal prediction on arrays: scores and thresholds that know no graph."""
 
 from .calibrator import Calibrator
-from .class_scores import aps, lac, log_odds, raps, saps
+from .class_scores import aps, lac, log_odds, odds, raps, saps
 from .conditional import ConditionalCalibration, conditional_thresholds
 from .split import CalibrationWarning, nodes_needed, p_values, split_threshold
 from .weighted import weighted_thresholds
@@ -15,6 +15,7 @@ __all__ = [
     "lac",
     "log_odds",
     "nodes_needed",
+    "odds",
     "p_values",
     "raps",
     "saps",

@@ -9,6 +9,7 @@ from ..checks import AnyArray, as_array
 from ..parallel import compiled, map_threads, spans, vectorised
 
 LARGEST_LOG = 50.0
+_LARGEST_PLAIN_ODDS = 1e6
 
 
 def lac(probabilities: AnyArray) -> np.ndarray:
@@ -17,7 +18,7 @@ def lac(probabilities: AnyArray) -> np.ndarray:
 
 
 @compiled
-def _log_odds(p: np.ndarray) -> np.ndarray:
+def _odds(p: np.ndarray) -> np.ndarray:
     scores = np.empty_like(p)
     for node in range(len(p)):
         top = np.argmax(p[node])
@@ -30,10 +31,31 @@ def _log_odds(p: np.ndarray) -> np.ndarray:
     return scores
 
 
+def _clipped_odds(probabilities: AnyArray) -> np.ndarray:
+    scores = _odds(np.ascontiguousarray(as_array(probabilities)))
+    return scores.clip(np.exp(-LARGEST_LOG), np.exp(LARGEST_LOG), out=scores)
+
+
 def log_odds(probabilities: AnyArray) -> np.ndarray:
-    """log((1 - p) / p), clipped at ±50. It orders labels as LAC does, on a scale where thresholds add up well."""
-    odds = _log_odds(np.ascontiguousarray(as_array(probabilities)))
-    return np.log(odds.clip(np.exp(-LARGEST_LOG), np.exp(LARGEST_LOG), out=odds), out=odds)
+    """log((1 - p) / p), clipped at ±50. It orders labels as LAC does."""
+    scores = _clipped_odds(probabilities)
+    return np.log(scores, out=scores)
+
+
+def odds(probabilities: AnyArray) -> np.ndarray:
+    """(1 - p) / p. It orders labels as LAC does, and gives the smallest sets under overlapping conditions.
+
+    Those sets admit a label where 1/p is under a sum of multipliers, one for each of its groups, which is how a
+    basis adds thresholds. Above a million the score grows only with its log, so that the solver keeps its precision.
+
+    Example:
+        >>> odds([[0.75, 0.25]]).round(2).tolist()
+        [[0.33, 3.0]]
+    """
+    scores = _clipped_odds(probabilities)
+    large = scores > _LARGEST_PLAIN_ODDS
+    scores[large] = _LARGEST_PLAIN_ODDS * (1 + np.log(scores[large] / _LARGEST_PLAIN_ODDS))
+    return scores
 
 
 @vectorised

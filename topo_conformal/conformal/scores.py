@@ -19,6 +19,7 @@ Options: TypeAlias = Mapping[str, Any]
 _CHUNK = 2**14  # rows whose temporaries stay in the processor's cache
 _PLAIN: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "lac": class_scores.lac,
+    "odds": class_scores.odds,
     "log_odds": class_scores.log_odds,
     "density": lambda p: -np.log(np.maximum(p, np.exp(-class_scores.LARGEST_LOG))),
 }
@@ -82,7 +83,7 @@ def class_score(
     name: str, options: Options, predictive: ClassPredictive, seed: int, ids: np.ndarray | None = None
 ) -> ClassScore:
     """`ids` key the noise of each row; by default, its number does."""
-    name = check_choice("score for classes", "log_odds" if name == "auto" else name, CLASS_SCORES)
+    name = check_choice("score for classes", "odds" if name == "auto" else name, CLASS_SCORES)
     if name in _PLAIN:
         with_defaults(name, {}, options)
         return ClassScore(partial(_plain, name, predictive))

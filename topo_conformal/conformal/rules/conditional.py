@@ -26,7 +26,8 @@ class Conditional(Rule):
         if not self.request.randomize:
             return 0.0
         finite = self.scores[np.isfinite(self.scores)]
-        spread = np.abs(finite - np.median(finite)).mean() or 1
+        distances = np.abs(finite - np.median(finite))
+        spread = np.median(distances[distances > 0]) if distances.any() else 1  # odds have far outliers
         return 1e-6 * spread * uniform(self.request.seed, "tie", points.ids)
 
     def _draws(self, points: Points) -> np.ndarray | float:
