@@ -58,7 +58,7 @@ def left_out_in_turn(region_of, y, pool):
 
 def assert_split_coverage_is_exact(model, y, pool):
     """Of 30 nodes whose scores do not tie, exactly ⌈30 · 0.75⌉ are covered."""
-    twin = copy.copy(model).set_params(conditions=[], alpha=0.25)
+    twin = copy.copy(model).set_params(conditions=[], alpha=0.25, allow_empty=True)
     hits = left_out_in_turn(
         lambda others, node: regions(twin.calibrate(others, y[others]), node), y, np.asarray(pool[:30])
     )

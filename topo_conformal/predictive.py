@@ -99,7 +99,10 @@ class ClassPredictive(Predictive):
         return table.div_(totals[:, None]).numpy()
 
     def predictions(self) -> np.ndarray:
-        return self.table.argmax(dim=1).numpy()
+        return self.likeliest(slice(None))
+
+    def likeliest(self, rows: Rows) -> np.ndarray:
+        return as_array(self.table, None)[rows].argmax(axis=1)
 
     def uncertainty(self) -> np.ndarray:
         return special.entr(self.probabilities()).sum(axis=1)

@@ -51,7 +51,10 @@ def test_fit_reads_no_calibration_or_test_label(task, options):
 @pytest.mark.parametrize("options", [{"backbone": "gcn"}, {"backbone": "unigcn", "posterior": "laplace"}], ids=str)
 def test_coverage_is_that_of_the_conformal_rank(task, options):
     data, kind, (train, val, cal, test) = problem(task, 1200)
-    model, pool = kind(conditions=[], **options, **QUICK).fit(data, train, val), torch.cat([cal, test]).numpy()
+    model, pool = (
+        kind(conditions=[], allow_empty=True, **options, **QUICK).fit(data, train, val),
+        torch.cat([cal, test]).numpy(),
+    )
     rng, draws, shares = np.random.default_rng(0), 300, []
     for _ in range(draws):
         cal, test = np.split(rng.permutation(pool), [19])
@@ -63,7 +66,7 @@ def test_coverage_is_that_of_the_conformal_rank(task, options):
 @pytest.mark.parametrize("task", TASKS)
 def test_the_default_stack_covers_each_of_its_groups_and_no_more_than_it_must(task):
     data, kind, (train, val, cal, test) = problem(task, 500)
-    model, pool = kind(alpha=0.25, **QUICK).fit(data, train, val), torch.cat([cal, test]).numpy()
+    model, pool = kind(alpha=0.25, allow_empty=True, **QUICK).fit(data, train, val), torch.cat([cal, test]).numpy()
     assert_split_coverage_is_exact(model, data.y, pool)
     hits = left_out_in_turn(lambda others, node: regions(model.calibrate(others), node), data.y, pool)
     groups = model.layer_.group_masks(pool, data.y[pool])

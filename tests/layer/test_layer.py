@@ -44,7 +44,7 @@ def test_every_score_covers_exactly_and_nests(score, classes, values):
     data, predictive = values if "values" in score else classes
     score = score.split()[0]
     predictive = predictive_for(score, predictive)
-    layer = tc.ConformalLayer(0.1, score, []).calibrate(data, predictive, np.arange(199))
+    layer = tc.ConformalLayer(0.1, score, [], allow_empty=True).calibrate(data, predictive, np.arange(199))
     # On the calibration nodes themselves, the count is known: 180 of 199, or 190 in each of two tails.
     assert covered(predict(layer, predictive, np.arange(199)), data.y[:199]).sum() == (
         181 if score == "signed" else 180
@@ -77,7 +77,7 @@ def test_every_condition_covers_its_groups_and_no_more_than_it_must(classes, con
     predictive = Categorical(logits=sureness * data.x[:, :5].double() - 0.4 * torch.arange(5))
 
     def hits_under(conditions):
-        layer = tc.ConformalLayer(0.3, conditions=conditions)
+        layer = tc.ConformalLayer(0.3, conditions=conditions, allow_empty=True)
         return layer, left_out_in_turn(
             lambda others, node: layer.calibrate(data, predictive, others).predict_set(node), data.y, pool
         )
@@ -108,7 +108,7 @@ def test_split_conformal_fails_a_class_there(classes):
 @pytest.mark.parametrize("task", ["classes", "values"])
 def test_randomised_coverage_is_exact_even_with_tied_scores(task, classes, values):
     data, predictive = (classes[0], Categorical(logits=classes[1].logits.round())) if task == "classes" else values
-    rates = guaranteed_coverage(data, predictive, 120, randomize=True)
+    rates = guaranteed_coverage(data, predictive, 120, randomize=True, allow_empty=True)
     assert len(rates) > 8
     assert all(abs(mean - 0.9) < 4 * error for mean, error in rates.values())
 
@@ -117,7 +117,7 @@ def test_one_partition_is_mondrian_conformal(classes):
     data, predictive = classes
     scores = 1 - predictive.logits.double().softmax(1).numpy()
     thresholds = [split_threshold(scores[CAL][data.y[CAL] == label, label], 0.1) for label in range(5)]
-    layer = tc.ConformalLayer(0.1, "lac", ["label"]).calibrate(data, predictive, CAL)
+    layer = tc.ConformalLayer(0.1, "lac", ["label"], allow_empty=True).calibrate(data, predictive, CAL)
     np.testing.assert_array_equal(layer.predict_set(TEST), scores[TEST] <= thresholds)
     assert layer.groups_.calibration_nodes.tolist() == [400, *data.y[CAL].bincount().tolist()]
 
@@ -192,7 +192,9 @@ def test_float32_does_not_saturate_and_zero_stays_zero():
 
 def test_crossed_quantiles_give_an_empty_interval():
     lower, upper = torch.tensor([0.0] * 9 + [2]), torch.tensor([0.0] * 9 + [1])
-    layer = tc.ConformalLayer().calibrate(Data(y=torch.full((10,), 0.2), num_nodes=10), (lower, upper), range(9))
+    layer = tc.ConformalLayer(allow_empty=True).calibrate(
+        Data(y=torch.full((10,), 0.2), num_nodes=10), (lower, upper), range(9)
+    )
     assert layer.predict_interval([9]).isnan().all()
     assert tc.metrics.mean_size(layer.predict_interval([9])) == 0
 
@@ -234,7 +236,7 @@ def test_neighbourhoods_calibrate_on_nearby_nodes():
 
 
 def test_p_values_agree_with_the_sets(classes, values):
-    layer = tc.ConformalLayer(0.1, "aps", []).calibrate(*classes, CAL)
+    layer = tc.ConformalLayer(0.1, "aps", [], allow_empty=True).calibrate(*classes, CAL)
     assert torch.equal(layer.p_values(TEST) > 0.1, layer.predict_set(TEST))
     layer, y = tc.ConformalLayer(0.1, "signed", []).calibrate(*values, CAL), values[0].y[TEST]
     np.testing.assert_array_equal(layer.p_values(TEST, y) > 0.1, covered(layer.predict_interval(TEST), y))

@@ -37,13 +37,15 @@ def sparse(matrix):
 
 def assert_is_used_as_it_is(module, data, logits):
     """The estimator gives the module's probabilities, and the coverage that the conformal rank promises."""
-    model = tc.ConformalNodeClassifier(backbone=tc.nn.wrap(module, trained=True), conditions=[], alpha=0.2).fit(data)
+    model = tc.ConformalNodeClassifier(
+        backbone=tc.nn.wrap(module, trained=True), conditions=[], alpha=0.2, allow_empty=True
+    ).fit(data)
     assert model.choices_["lifting"] is None
     assert logits.std(dim=0).max() > 0
-    torch.testing.assert_close(model.predict_proba(), logits.double().softmax(dim=1), rtol=1e-12, atol=0)
+    torch.testing.assert_close(model.predict_proba(), logits.double().softmax(dim=1), rtol=1e-12, atol=1e-300)
     pool = np.arange(20)  # each of these is left out in turn, and ⌈20 · 0.8⌉ must be covered
     covered = [model.calibrate(np.delete(pool, node)).predict_set([node])[0, data.y[node]] for node in pool]
-    scores = tc.conformal.log_odds(logits.double().softmax(dim=1))[pool, data.y[pool]]
+    scores = tc.conformal.odds(logits.double().softmax(dim=1))[pool, data.y[pool]]
     assert sum(covered) == (scores <= np.sort(scores)[15]).sum()
 
 

@@ -139,6 +139,26 @@ def nodes_that_differ(actual, expected, tolerance):
     return np.mean([one != other for one, other in zip(actual, expected, strict=True)])
 
 
+def with_predictions(released):
+    """The one change since: every set and interval now holds the prediction."""
+    now, predictions = dict(released), released["predict"]
+    for key in now.keys() & {"set", "set at 0.5"}:
+        now[key] = [
+            [inside or label == top for label, inside in enumerate(row)]
+            for row, top in zip(now[key], predictions, strict=True)
+        ]
+    if "set" in now:
+        pairs = zip(now["table prediction"], now["table set"], strict=True)
+        now["table set"] = [names if top in names else [top, *names] for top, names in pairs]
+        now["table set_size"] = [len(names) for names in now["table set"]]
+        return now
+    for key in ("interval", "interval at 0.5"):
+        lower, upper = np.transpose(now[key])
+        now[key] = np.column_stack([np.fmin(lower, predictions), np.fmax(upper, predictions)]).tolist()
+    now["table lower"], now["table upper"] = np.transpose(now["interval"]).tolist()
+    return now
+
+
 def assert_same_answers(actual, expected, trees):
     """Allow rounding alone or, if a few nodes show that one of the `trees` has flipped, what follows from that."""
     assert actual.keys() == expected.keys()
@@ -172,7 +192,7 @@ def test_answers_are_as_released(name, state):
             model.predict_set(data=data)
         return
     trees = expected["description"]["choices"]["backbone"] == "stack"
-    assert_same_answers(answers(model, data), expected[state], trees)
+    assert_same_answers(answers(model, data), with_predictions(expected[state]), trees)
 
 
 def test_a_model_saved_before_calibrate_gives_no_intervals():

@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+_MOST_NAMED = 20  # of the groups in a union
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -45,9 +47,9 @@ class Groups:
         new_codes, names = np.empty(len(self.names), np.int64), []
         for code, part in enumerate(parts):
             new_codes[part] = code
-            names.append(
-                " or ".join(self.names[g] for g in sorted(part)) if len(part) <= 4 else f"{len(part)} small ones"
-            )
+            members = [self.names[group] for group in sorted(part)]
+            rest = [f"{len(members) - _MOST_NAMED:,} more"] if len(members) > _MOST_NAMED else []
+            names.append(" or ".join(members[:_MOST_NAMED] + rest))
         return replace(self, codes=new_codes[self.codes], names=names)
 
 

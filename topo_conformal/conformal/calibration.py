@@ -11,8 +11,9 @@ import torch
 
 from ..checks import CalibrationWarning, check_alpha
 from ..parallel import spans
+from ..predictive import ClassPredictive, Predictive
 from ..randomness import uniform
-from ..targets import Target
+from ..targets import target_for
 from .basis import Basis
 from .rules import Points, Request, Rule, rule_for
 from .rules.base import Weights
@@ -25,12 +26,13 @@ Alphas: TypeAlias = float | Sequence[float] | None
 
 @dataclass(frozen=True)
 class Rows:
-    """Some rows, at `places` in a table whose `score`, `basis` and `weights` are functions of such places.
+    """Some rows, at `places` in a table with this `predictive`. Its `score`, `basis` and `weights` take places.
 
     A row is a node or anything else. `ids` key the noise of the table's rows; by default, their places do.
     """
 
     places: np.ndarray
+    predictive: Predictive
     score: Score
     basis: Basis
     weights: Callable[[np.ndarray], Weights] | None = None
@@ -54,14 +56,24 @@ def _title(condition: str, name: str) -> str:
     return {"all": "The graph", "label": f"Class {name!r}"}.get(condition, f"The group {condition} {name!r}")
 
 
+def _with_predictions(regions: np.ndarray, rows: Rows) -> np.ndarray:
+    """Add each row's prediction to its set, or stretch its interval to it. That can only raise coverage."""
+    if isinstance(rows.predictive, ClassPredictive):
+        regions[np.arange(len(rows)), rows.predictive.likeliest(rows.places)] = True
+        return regions
+    predictions = rows.predictive.predictions()[rows.places]
+    return np.column_stack([np.fmin(regions[:, 0], predictions), np.fmax(regions[:, 1], predictions)])
+
+
 class Calibration:
     """The scores of labelled `rows`, and a rule for each tail of the score. Each tail gets an equal share of α."""
 
     def __init__(
-        self, rows: Rows, labels: np.ndarray, target: Target, alpha: float, randomize: bool, seed: int
+        self, rows: Rows, labels: np.ndarray, alpha: float, randomize: bool, seed: int, allow_empty: bool
     ) -> None:
-        self.target = target
+        self.target = target_for(rows.predictive)
         self.alpha = alpha
+        self.allow_empty = allow_empty
         self.request = Request(bool(rows.basis.parts), rows.weights is not None, randomize, seed)
         points = replace(rows, weights=None).points(labels)
         self.rules = [rule_for(self.request, tail, points) for tail in rows.score(rows.places, labels).T]
@@ -79,14 +91,21 @@ class Calibration:
         level = alpha / len(self.rules)
         if not (short := self._short_groups(level)):
             return
-        titles = [f"{_title(*group)} has {count}" for group, count in list(short.items())[:3]]
-        more = f", as have {len(short) - 3} more groups," if len(short) > 3 else ""
-        effect = "its sets rule nothing out" if self.target.answer == "set" else "its intervals are infinite"
+        effect = "sets rule nothing out" if self.target.answer == "set" else "intervals are infinite"
+        effect = f"its {effect}" if len(short) == 1 else f"their {effect}"
         if all(condition == "label" for condition, _ in short):
-            effect = "it is in every set"
+            effect = "it is in every set" if len(short) == 1 else "they are in every set"
+        needs = f"alpha={alpha:g} needs {nodes_needed(level)}"
+        if len(short) == 1:
+            ((group, count),) = short.items()
+            finding = f"{_title(*group)} has {count} calibration nodes and {needs}"
+        else:
+            examples = ", ".join(
+                f"{condition} {name!r} has {count}" for (condition, name), count in list(short.items())[:3]
+            )
+            finding = f"{len(short)} groups have too few calibration nodes (for example, {examples}) and {needs}"
         warnings.warn(
-            f"{' calibration nodes. '.join(titles)} calibration nodes{more} and alpha={alpha:g} needs "
-            f"{nodes_needed(level)}, so {effect}. Label more nodes or raise alpha.",
+            f"{finding}, so {effect}. Label more nodes or raise alpha.",
             CalibrationWarning,
             stacklevel=4,
         )
@@ -131,9 +150,10 @@ class Calibration:
         for level in map(check_alpha, levels.ravel()):
             self._warn_of_short_groups(level)
             if isinstance(rows.score, ClassScore):
-                results.append(self._sets(rows, rows.score, level))
+                regions = self._sets(rows, rows.score, level)
             else:
-                results.append(self._intervals(rows, rows.score, level))
+                regions = self._intervals(rows, rows.score, level)
+            results.append(regions if self.allow_empty else _with_predictions(regions, rows))
         return torch.from_numpy(np.stack(results) if levels.ndim else results[0])
 
     def p_values(self, rows: Rows, y: np.ndarray | None) -> torch.Tensor:

@@ -68,6 +68,7 @@ class Calibrator:
         score_options: Keywords of the score.
         temperature: T of the `"softmax"` condition.
         randomize: Randomise the thresholds, for slightly smaller sets.
+        allow_empty: Do not add the prediction to each set or interval, which gives the exact method of the papers.
         random_state: The seed of all noise.
 
     Example:
@@ -87,6 +88,7 @@ class Calibrator:
         score_options: Options | None = None,
         temperature: float = 1.0,
         randomize: bool = False,
+        allow_empty: bool = False,
         random_state: int = 0,
     ) -> None:
         self.alpha = check_alpha(alpha)
@@ -96,6 +98,7 @@ class Calibrator:
         self.score_options = dict(score_options or {})
         self.temperature = check_positive("temperature", temperature)
         self.randomize = randomize
+        self.allow_empty = allow_empty
         self.random_state = random_state
         self._batches: list[_Batch] = []
         self._labels: list[np.ndarray] = []
@@ -153,7 +156,7 @@ class Calibrator:
         if batch.groups is not None and seen.groups is not None:
             parts.append(_groups("groups", batch.groups, seen.groups))
         score = named_score(self.nonconformity, self.score_options, predictive, self.random_state, batch.ids)
-        return Rows(np.arange(len(predictive)), score, Basis(parts), ids=batch.ids)
+        return Rows(np.arange(len(predictive)), predictive, score, Basis(parts), ids=batch.ids)
 
     def _calibrated(self) -> tuple[_Batch, int, Calibration]:
         """Return all calibration rows, the number of classes among their labels, and the calibration on them."""
@@ -166,8 +169,9 @@ class Calibrator:
             seen = _Batch(predictive, np.concatenate(groups) if groups else None, ids)
             labels = np.concatenate(self._labels)
             classes = int(labels.max()) + 1 if isinstance(predictive, ClassPredictive) else 0
-            rows, target = self._rows(seen, seen, classes), target_for(predictive)
-            self._done = seen, classes, Calibration(rows, labels, target, self.alpha, self.randomize, self.random_state)
+            rows = self._rows(seen, seen, classes)
+            calibration = Calibration(rows, labels, self.alpha, self.randomize, self.random_state, self.allow_empty)
+            self._done = seen, classes, calibration
         return self._done
 
     @property

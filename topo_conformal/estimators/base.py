@@ -48,6 +48,8 @@ LAYER_PARAMETERS = (
     "weights",
     "hops",
     "randomize",
+    "allow_empty",
+    "pool_groups",
     "random_state",
 )
 _NODE_ARRAYS = ("conditions", "weights")
@@ -86,6 +88,8 @@ class ConformalNodeEstimator(BaseEstimator):
         weights: As in `ConformalLayer`.
         hops: As in `ConformalLayer`.
         randomize: As in `ConformalLayer`.
+        allow_empty: As in `ConformalLayer`. By default, every set and interval holds the prediction.
+        pool_groups: As in `ConformalLayer`. By default, your own groups are joined where they are too small.
         device: Where networks are trained. Results come back on the CPU.
         progress: Show a progress bar on a terminal.
 
@@ -123,6 +127,8 @@ class ConformalNodeEstimator(BaseEstimator):
         weights: Weighting | None = None,
         hops: int = 2,
         randomize: bool = False,
+        allow_empty: bool = False,
+        pool_groups: bool = True,
         device: torch.device | str = "cpu",
         progress: bool = True,
     ) -> None:
@@ -142,6 +148,8 @@ class ConformalNodeEstimator(BaseEstimator):
         self.weights = weights
         self.hops = hops
         self.randomize = randomize
+        self.allow_empty = allow_empty
+        self.pool_groups = pool_groups
         self.device = device
         self.progress = progress
 

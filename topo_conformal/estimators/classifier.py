@@ -77,7 +77,7 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
         sets, probabilities = layer.predict_set(rows, alpha).numpy(), self._probabilities(state, rows)
         names, ranked = self._names(state), np.argsort(-probabilities, axis=1, kind="stable")
         return {
-            "prediction": names[ranked[:, 0]],
+            "prediction": names[for_classes("label", state.predictive).likeliest(rows)],
             "probability": probabilities.max(axis=1),
             "set": [names[order[inside[order]]].tolist() for order, inside in zip(ranked, sets, strict=True)],
             "set_size": sets.sum(axis=1),

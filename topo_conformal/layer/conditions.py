@@ -1,5 +1,6 @@
 """Conditions by name. All are fixed before calibration, and none can read a calibration label."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch_geometric.data import Data
 
 from ..automatic import is_auto
-from ..checks import check_choice
+from ..checks import CalibrationWarning, check_choice
 from ..conformal.basis import Basis, Columns, Groups, categories, quartiles
 from ..conformal.conditions import by_label, by_softmax, by_values, for_classes, predicted_names
 from ..data import degrees, has_hyperedges, incidence, links, neighbour_mean
@@ -146,15 +147,32 @@ def condition_named(condition: str, data: Data) -> tuple[str, bool]:
     return name, name in _NAMED
 
 
-def _resolved(condition: Condition, place: int, context: Context) -> Groups | Columns:
+def _pooled_aloud(groups: Groups, context: Context) -> Groups:
+    pooled = context.pooled(groups)
+    if unions := [name for name in pooled.names if name not in groups.names]:
+        warnings.warn(
+            f"Some groups of {groups.condition!r} expect fewer than {2 / context.alpha:.0f} calibration nodes, and are "
+            f"pooled. Only each union is guaranteed: {'; '.join(unions)}. To part them, label more nodes.",
+            CalibrationWarning,
+            stacklevel=6,
+        )
+    return pooled
+
+
+def _resolved(condition: Condition, place: int, context: Context, pool_groups: bool) -> Groups | Columns:
     data = context.data
     if callable(condition):
         name = getattr(condition, "__name__", "<lambda>").replace("<lambda>", f"function {place}")
-        return by_values(name, condition(data, context.predictive.for_users()), data.num_nodes)
-    if not isinstance(condition, str):
-        return by_values(f"array {place}", condition, data.num_nodes)
-    name, built_in = condition_named(condition, data)
-    return _NAMED[name](context) if built_in else by_values(name, data[name], data.num_nodes)
+        values = condition(data, context.predictive.for_users())
+    elif not isinstance(condition, str):
+        name, values = f"array {place}", condition
+    else:
+        name, built_in = condition_named(condition, data)
+        if built_in:
+            return _NAMED[name](context)
+        values = data[name]
+    part = by_values(name, values, data.num_nodes)
+    return _pooled_aloud(part, context) if pool_groups and isinstance(part, Groups) else part
 
 
 def _automatic(context: Context) -> list[Groups]:
@@ -175,9 +193,9 @@ def listed(conditions: Conditions) -> list[Condition]:
     return list(conditions) if isinstance(conditions, Sequence) and not isinstance(conditions, str) else [conditions]
 
 
-def build_basis(conditions: Conditions, context: Context) -> Basis:
+def build_basis(conditions: Conditions, context: Context, pool_groups: bool) -> Basis:
     """Return the basis of one condition or a list of them."""
     parts: list[Groups | Columns] = []
     for place, condition in enumerate(listed(conditions)):
-        parts += _automatic(context) if is_auto(condition) else [_resolved(condition, place, context)]
+        parts += _automatic(context) if is_auto(condition) else [_resolved(condition, place, context, pool_groups)]
     return Basis(parts)

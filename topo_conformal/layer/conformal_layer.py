@@ -69,7 +69,7 @@ class ConformalLayer:
         alpha: The share of misses allowed.
         nonconformity: A name from `CLASS_SCORES` or `VALUE_SCORES`, or a function: for classes,
             `f(data, predictive) -> [nodes, classes]`; for values, `f(data, predictive, y) -> [nodes]`. `"auto"`
-            is the log-odds, and for values whichever of `"absolute"`, `"normalized"` and `"cqr"` fits.
+            is the odds, (1 - p)/p, and for values whichever of `"absolute"`, `"normalized"` and `"cqr"` fits.
         conditions: Names from `CONDITIONS`, names of node attributes, arrays over all nodes, and functions
             `f(data, predictive)` that give such arrays. Integers, booleans and text form groups; floats are
             basis functions. `[]` is split conformal. `"auto"` is label, degree and agreement for classes, and
@@ -81,6 +81,10 @@ class ConformalLayer:
             function of the data), `"inverse_degree"`, or `"neighbourhood"`.
         hops: The radius of a `"neighbourhood"`.
         randomize: Randomise the thresholds, for coverage of exactly 1 - α and slightly smaller sets.
+        allow_empty: By default, every set and interval holds the prediction, so none is empty. `True` gives the exact
+            method of the papers, whose coverage is also bounded from above.
+        pool_groups: Join your own groups that expect fewer than 2/α calibration nodes, as `"auto"` does with its
+            groups. Only their union is then guaranteed. With `False` they may get full sets or infinite intervals.
         random_state: The seed of all noise. A node's set does not depend on which other nodes are asked for.
 
     Example:
@@ -101,6 +105,8 @@ class ConformalLayer:
         weights: Weighting | None = None,
         hops: int = 2,
         randomize: bool = False,
+        allow_empty: bool = False,
+        pool_groups: bool = True,
         random_state: int = 0,
     ) -> None:
         self.alpha = check_alpha(alpha)
@@ -111,6 +117,8 @@ class ConformalLayer:
         self.weights = weights
         self.hops = check_count("hops", hops)
         self.randomize = randomize
+        self.allow_empty = allow_empty
+        self.pool_groups = pool_groups
         self.random_state = random_state
         self._state: _State | None = None
 
@@ -123,12 +131,13 @@ class ConformalLayer:
 
     def _rows(self, data: Data, predictive: Predictive, nodes: np.ndarray, pool: np.ndarray) -> Rows:
         """Return the calibration nodes as the conformal side knows them: by their scores, conditions and weights."""
-        score = score_on(data, self.nonconformity, self.score_options, predictive, self.random_state)
+        read = predictive.for_score(self.nonconformity)
+        score = score_on(data, self.nonconformity, self.score_options, read, self.random_state)
         weights = None if self.weights is None else node_weights(self.weights, self.hops, data, nodes)
         alpha = self.alpha / 2 if self.nonconformity == "signed" else self.alpha  # of each tail
-        context = Context(data, predictive, pool, len(nodes), alpha, self.temperature, self.random_state)
+        context = Context(data, read, pool, len(nodes), alpha, self.temperature, self.random_state)
         conditions = [] if weights and is_auto(self.conditions) else self.conditions
-        return Rows(nodes, score, build_basis(conditions, context), weights)
+        return Rows(nodes, predictive, score, build_basis(conditions, context, self.pool_groups), weights)
 
     def calibrate(
         self, data: Graph, predictive: Predictive | UsersForm, nodes: Nodes, y: Labels = None, *, unseen: bool = False
@@ -149,18 +158,17 @@ class ConformalLayer:
         if not len(places):
             raise ValueError("There are no calibration nodes. Pass labelled nodes that the model never saw.")
         fitted = np.zeros(graph.num_nodes, bool) if unseen else _fitted_nodes(graph, places)
-        belief = from_user(predictive, label_vector(graph.y if y is None else y)).for_score(self.nonconformity)
+        belief = from_user(predictive, label_vector(graph.y if y is None else y))
         if len(belief) != graph.num_nodes:
             raise ValueError(
                 f"The predictive has {len(belief)} rows for {graph.num_nodes} nodes. Give it for all of them."
             )
-        target = target_for(belief)
-        labels = known_labels(graph, places, target, y)
+        labels = known_labels(graph, places, target_for(belief), y)
         if isinstance(belief, ClassPredictive):
             belief = belief.widened(max(labels.max() + 1, len(getattr(graph, "class_names", []))))
         visible = without_labels(graph, keep=np.flatnonzero(fitted))
         rows = self._rows(visible, belief, places, ~fitted)
-        calibration = Calibration(rows, labels, target, self.alpha, self.randomize, self.random_state)
+        calibration = Calibration(rows, labels, self.alpha, self.randomize, self.random_state, self.allow_empty)
         self._state = _State(visible, rows, labels, unseen, calibration)
         return self
 
@@ -217,14 +225,14 @@ class ConformalLayer:
         data: "Graph | None" = None,
         predictive: UsersForm | None = None,
     ) -> torch.Tensor:
-        """Return float64 [len(nodes), 2], in which an empty interval is (NaN, NaN). Otherwise as `predict_set`."""
+        """Return float64 [len(nodes), 2]. An empty one, if allowed, is (NaN, NaN). Otherwise as `predict_set`."""
         state = self._calibrated(data, predictive)
         return state.calibration.answers("interval", state.rows_of(nodes), alpha)
 
     def p_values(self, nodes: Nodes = None, y: Labels = None) -> torch.Tensor:
         """Return marginal conformal p-values: [len(nodes), classes] or, for the values `y`, [len(nodes)].
 
-        They are those of split conformal, whatever the conditions and weights.
+        They are those of split conformal with `allow_empty=True`, whatever the conditions and weights.
         """
         state = self._calibrated()
         return state.calibration.p_values(state.rows_of(nodes), None if y is None else as_array(y).ravel())

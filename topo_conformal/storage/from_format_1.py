@@ -229,5 +229,9 @@ def upgraded(manifest: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         lifted = "edge_index" in structure and ("incidence_hyperedges" in structure or "hyperedge_index" in structure)
         old, kind = _attributes(state["model_"]), state["model_"]["object"][0]
         state["model_"] = upgrade.class_stack(old, lifted) if kind == "ClassStack" else _value_stack(old)
+    # Its sets gain the prediction. All else that was automatic keeps its meaning.
+    state |= {"allow_empty": False, "pool_groups": False}
+    if manifest["kind"] == "ConformalNodeClassifier" and state["nonconformity"] == "auto":
+        state["nonconformity"] = "log_odds"
     model = _part(_ESTIMATORS[manifest["kind"]], **state)
     return {"format": 2, "version": "0.1.0", "needs": manifest["needs"], "model": model}, upgrade.arrays
