@@ -12,6 +12,7 @@ from ..metrics.calibration import (
 from .draws import Draws
 from .gaussian_process import GraphGP
 from .laplace import Laplace
+from .linear import linear_draws
 from .posterior import Posterior
 from .recalibration import IsotonicRecalibration, rescale_stddev, sigma_scaling, temperature_scaling
 from .resampling import Ensemble, MCDropout
@@ -26,6 +27,7 @@ __all__ = [
     "Posterior",
     "empirical_frequency_binary_classification",
     "empirical_frequency_regression",
+    "linear_draws",
     "rescale_stddev",
     "sharpness_classification",
     "sharpness_regression",
