@@ -1,6 +1,7 @@
 """A posterior given by draws, from any sampler."""
 
 import math
+import warnings
 from typing import Self
 
 import torch
@@ -10,11 +11,28 @@ from torch.distributions import Categorical, Normal
 
 from ..checks import as_array, check_alpha, check_finite
 from ..conformal.add_one_in import AddOneIn, add_one_in_intervals, add_one_in_sets
+from ..conformal.split import CalibrationWarning
 from ..data import as_data
 from ..data.hosts import Graph
 from ..data.nodes import Nodes, known_labels, nodes_in
 from ..targets import Classification, Regression
 from ..targets.heads import class_logits
+
+
+def _warn_of_oversized_noise(noise: Tensor, y: Tensor) -> None:
+    """Too small a noise shows in the effective sample size. Too large a one does not, and only spoils the intervals."""
+    if len(y.unique()) < 2:
+        return
+    typical = float(noise.median())
+    spread = float(y.std())
+    if typical > 10 * spread:
+        warnings.warn(
+            f"The noise is {typical:.3g} and the labels vary by only {spread:.3g}, so the intervals will be far too "
+            "long, or empty. Use tc.bayes.linear_draws, which needs no unit, or set the noise and the prior in the "
+            "labels' unit.",
+            CalibrationWarning,
+            stacklevel=3,
+        )
 
 
 class Draws:
@@ -67,6 +85,13 @@ class Draws:
 
         The draws must come from a posterior given exactly the labels of `labelled`, whose features and
         hyperparameters were chosen without them. Coverage is then 1 - α in the limit of many draws.
+        `tc.bayes.linear_draws` gives such draws for values in any unit.
+
+        A node whose effective sample size is under 2 gets every label, with a warning. An interval in which no
+        value stays is (NaN, NaN).
+
+        Raises:
+            ValueError: If the effective sample size is under 2 for most of the nodes.
         """
         data = as_data(data)
         alpha = check_alpha(alpha)
@@ -76,5 +101,6 @@ class Draws:
         if self.noise is None:
             logs = self._log_probabilities()
             return add_one_in_sets(logs[:, labelled, y], logs[:, nodes], alpha)
+        _warn_of_oversized_noise(self.noise[:, labelled], torch.from_numpy(y))
         known = Normal(self.outputs[:, labelled], self.noise[:, labelled]).log_prob(torch.from_numpy(y))
         return add_one_in_intervals(known, self.outputs[:, nodes], self.noise[:, nodes], alpha)
