@@ -1,12 +1,15 @@
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from scipy import stats
 from torch.distributions import Normal
 
 import topo_conformal as tc
 from tests.support import graph_data
+from topo_conformal.evaluation import report
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +25,51 @@ def test_the_coverage_plot_shows_each_group_and_a_band_that_narrows():
     ax = tc.plots.coverage_plot(table, 0.1)
     assert ax.lines[1].get_xdata().tolist() == [0.75, 0.75]
     assert ax.patches[0].get_width() > 4 * ax.patches[1].get_width()
+
+
+def band(nodes, draws):
+    ax = tc.plots.coverage_plot(pd.DataFrame({"coverage": [0.9], "nodes": [nodes]}), 0.1, draws=draws)
+    (bar,) = ax.patches
+    return bar.get_x(), bar.get_x() + bar.get_width()
+
+
+def pooled_coverage(rng, pool, group, draws):
+    """Halve one pool of scores again and again, and calibrate and test on the first `group` of them."""
+    scores = rng.random(pool)
+    order = rng.permuted(np.tile(np.arange(pool), (draws, 1)), axis=1)
+    cal, test = np.split(order, 2, axis=1)
+    used = cal < group
+    ranks = -(-9 * (used.sum(axis=1) + 1) // 10)
+    thresholds = np.sort(np.where(used, scores[cal], np.inf), axis=1)[np.arange(draws), ranks - 1]
+    return (scores[test] <= thresholds[:, None])[test < group].mean()
+
+
+@pytest.mark.parametrize(("group", "draws"), [(40, 100), (120, 10), (300, 30)])
+def test_a_valid_mean_over_draws_seldom_falls_under_its_band(group, draws):
+    rng, runs = np.random.default_rng(0), 400
+    rates = np.array([pooled_coverage(rng, 600, group, draws) for _ in range(runs)])
+    low, high = band(group / 2, draws)
+    most = stats.binom.ppf(0.999, runs, 0.025)
+    assert (rates < low).sum() <= most
+    assert (rates > high).sum() <= most
+    # Nor is the band much wider than it must be, given that the rank's rounding lifts small groups.
+    assert 0.9 - low < 3.3 * rates.std()
+
+
+def test_a_class_at_081_is_chance_in_one_draw_and_not_in_a_hundred():
+    assert band(70, 1)[0] < 0.81
+    assert band(70, 100)[0] == pytest.approx(0.9 - 1.96 * np.sqrt(0.09 * 2 / 70 / 100), abs=0.001)
+    with pytest.raises(ValueError, match="draws must be"):
+        band(70, 0)
+
+
+def test_the_report_draws_the_band_of_its_draws(monkeypatch, tmp_path):
+    drawn = []
+    monkeypatch.setattr(report.plots, "coverage_plot", lambda *_, ax, draws: drawn.append(draws))
+    options = {"splits": 1, "cache": False, "training": {"epochs": 2}, "out": tmp_path / "report.html"}
+    tc.evaluate(tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], **options)
+    assert drawn == [100]
+    assert "pooled over 100 draws" in options["out"].read_text("utf-8")
 
 
 def test_the_size_plot_shows_shares():

@@ -27,7 +27,16 @@ def _figure(caption: str, draw: Callable[[Any], Any], height: float = 3.8) -> st
     )
 
 
-def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: float) -> str:
+def _coverage_caption(draws: int) -> str:
+    if draws == 1:
+        return "Coverage by group in one draw. The grey band is what chance allows."
+    return (
+        f"Coverage by group, pooled over {draws:,} draws. The grey band is what chance allows in that mean: to its "
+        "left, a method covers too little of the group on this graph."
+    )
+
+
+def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: float, draws: int) -> str:
     names = list(results)
     first = results[names[0]]
     last = results[names[-1]]
@@ -38,8 +47,8 @@ def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: 
     other = last.predictive if len(names) > 1 else None
     figures = [
         _figure(
-            "Coverage by group, pooled over all draws. The grey band is what chance allows in a single draw.",
-            lambda ax: plots.coverage_plot(groups, alpha, ax=ax),
+            _coverage_caption(draws),
+            lambda ax: plots.coverage_plot(groups, alpha, ax=ax, draws=draws),
             max(3.8, 1.2 + 0.2 * len(first.groups)),
         ),
         _figure("Sizes on the test nodes of one draw.", lambda ax: plots.size_plot(regions, ax)),
@@ -55,10 +64,16 @@ def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: 
     return f"<h2>{escape(title)}</h2><section>{''.join(figures)}</section>"
 
 
-def report(table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float) -> str:
+def report(
+    table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, draws: int = 100
+) -> str:
     sections = [
         _section(
-            backbone if lifting == "none" else f"{backbone}, lifting: {lifting}", outcome.measurements, data, alpha
+            backbone if lifting == "none" else f"{backbone}, lifting: {lifting}",
+            outcome.measurements,
+            data,
+            alpha,
+            draws,
         )
         for (backbone, lifting), outcome in first_split.items()
         if outcome.measurements

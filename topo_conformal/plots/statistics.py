@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 from torch.distributions import Bernoulli, Categorical, Normal
 
-from ..checks import AnyArray, as_array, check_alpha
+from ..checks import AnyArray, as_array, check_alpha, check_count
 from ..metrics import sizes
 from ..metrics.calibration import class_table, empirical_frequency_binary_classification, empirical_frequency_regression
 from ..metrics.size import are_sets
@@ -26,28 +26,50 @@ class Recalibration(Protocol):
     quantile: Callable[..., AnyArray]  # of the predictive and a level
 
 
+def _chance_band(
+    nodes: np.ndarray, level: float, calibration_ratio: float, draws: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the central 95% of a valid method's coverage, for groups with `nodes` test nodes in a draw."""
+    seen = calibration_ratio * nodes + 1
+    if draws == 1:
+        low, high = stats.betabinom.interval(0.95, nodes, level * seen, (1 - level) * seen)
+        return low / nodes, high / nodes
+    # The guarantee holds given the pool, and given the pool the draws are independent. So the mean has 1 / draws of
+    # one draw's variance, and we take the Beta distribution that has it.
+    count = np.maximum(draws / (1 / nodes + 1 / seen) - 1, 1)
+    low, high = stats.beta.interval(0.95, level * count, (1 - level) * count)
+    return low, np.minimum(high + 1 / seen, 1)  # the rank is rounded up, which adds up to 1 / seen
+
+
 def coverage_plot(
     tables: pd.DataFrame | Mapping[str, pd.DataFrame],
     alpha: float,
     calibration_ratio: float = 1.0,
     ax: Axes | None = None,
+    *,
+    draws: int = 1,
 ) -> Axes:
     """Plot coverage by group, over the band in which 95% of valid results fall by chance.
+
+    The band of a mean over many draws is narrower. A method that guarantees a group falls to its left at most about
+    2.5% of the time. A point there shows too little coverage of the group's nodes in this pool, not an unlucky split.
 
     Args:
         tables: A result of `tc.metrics.coverage_by_group`, or several by name.
         alpha: The share of misses allowed.
         calibration_ratio: Calibration nodes per test node. The band allows for the luck of both.
         ax: Where to draw.
+        draws: Over how many random splits of one pool into calibration and test nodes the tables are means. Their
+            `nodes` are then the mean for a draw, not the sum.
     """
     tables = tables if isinstance(tables, Mapping) else {"coverage": tables}
     first = next(iter(tables.values()))
     level = 1 - check_alpha(alpha)
+    draws = check_count("draws", draws)
     ax = axes(ax, 6.5, 1.5 + 0.28 * len(first))
     rows = np.arange(len(first))
     n = np.maximum(first.nodes.round(), 1).to_numpy(int)
-    seen = calibration_ratio * n + 1
-    low, high = (stats.betabinom.ppf(tail, n, level * seen, alpha * seen) / n for tail in (0.025, 0.975))
+    low, high = _chance_band(n, level, calibration_ratio, draws)
     ax.barh(rows, high - low, 0.9, low, color="0.88", label="chance")
     ax.axvline(level, color="0.3", linewidth=1)
     for place, (name, table) in enumerate(tables.items()):
@@ -58,6 +80,7 @@ def coverage_plot(
     ax.use_sticky_edges = False
     ax.set_yticks(rows, [literal(name) for name in first.index])
     ax.set(xlabel="coverage", ylim=(len(first) - 0.4, -0.6))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))  # long group names leave little room
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, columnspacing=1, handletextpad=0.3)
     return ax
 
