@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch_geometric.nn import GCNConv, HypergraphConv
+from torch_geometric.utils import to_torch_csr_tensor
 
 import topo_conformal as tc
 from topo_conformal.nn.topomodelx import CLASSES, model_class
@@ -17,6 +18,13 @@ from .common import geometric_mean, graph, header, row, seconds
 def step_seconds(forward):
     forward().sum().backward()
     return seconds(lambda: forward().sum().backward())
+
+
+def topomodelx_seconds(name, x, incidence, head):
+    options = {"allset": {"mlp_activation": nn.ReLU}, "hnhn": {"incidence_1": incidence}}.get(name, {})
+    peer = model_class(name)(64, 64, n_layers=2, **options)
+    # HNHN at its best: the incidence is bound once, and not passed again.
+    return step_seconds(lambda: head(peer(x, None if name == "hnhn" else incidence)[0]))
 
 
 def speed():
@@ -30,11 +38,11 @@ def speed():
         for name in [name for name in CLASSES if name in tc.nn.BACKBONES]:
             # TopoModelX's UniGCN has no dropout; its other models do.
             net = tc.nn.build(name, 64, 64, 7, layers=2, dropout=0 if name == "unigcn" else 0.2)
-            options = {"allset": {"mlp_activation": nn.ReLU}, "hnhn": {"incidence_1": b}}.get(name, {})
-            peer, head = model_class(name)(64, 64, n_layers=2, **options), nn.Linear(64, 7)
+            head = nn.Linear(64, 7)
             ours = step_seconds(lambda: net(data))
-            # HNHN at its best: the incidence is bound once, and not passed again.
-            theirs = step_seconds(lambda: head(peer(x, None if name == "hnhn" else b)[0]))
+            # The peer gets the faster sparse layout. A dense one is slower, and AllSetTransformer takes only COO.
+            layouts = [b] if name == "allset_transformer" else [b, b.to_sparse_csr()]
+            theirs = min(topomodelx_seconds(name, x, incidence, head) for incidence in layouts)
             ratios.append(theirs / ours)
             row(n, name, "TopoModelX", 1e3 * ours, 1e3 * theirs, theirs / ours)
             if name == "unigcn":
@@ -44,14 +52,19 @@ def speed():
         row(n, "geometric mean", "TopoModelX", "", "", geometric_mean(ratios))
 
 
-def pyg_gcn(data, width):
-    """A plain PyG training loop: two cached convolutions, dropout, and one evaluation an epoch."""
+def pyg_gcn(data, width, sparse_adjacency):
+    """A PyG training loop at its best: sparse features, two cached convolutions, and one evaluation an epoch."""
     first, second = GCNConv(1433, width, cached=True), GCNConv(width, 7, cached=True)
     optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], 0.01, weight_decay=5e-4)
+    x = data.x.to_sparse_csr()
+    edges = to_torch_csr_tensor(data.edge_index, size=data.num_nodes) if sparse_adjacency else data.edge_index
 
     def forward(training):
-        hidden = first(functional.dropout(data.x, 0.5, training), data.edge_index).relu()
-        return second(functional.dropout(hidden, 0.5, training), data.edge_index)
+        # Dropout on the stored entries alone, as ours does it. On the dense matrix it takes most of the epoch.
+        values = functional.dropout(x.values(), 0.5, training)
+        dropped = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
+        hidden = first(dropped, edges).relu()
+        return second(functional.dropout(hidden, 0.5, training), edges)
 
     for _ in range(200):
         optimiser.zero_grad()
@@ -67,7 +80,7 @@ def training():
     for width in (16, 64):
         net, fresh = tc.nn.build("gcn", 1433, width, 7), cora.clone
         ours = seconds(lambda: tc.nn.train(net, fresh(), cora.train_mask, cora.val_mask, epochs=200, patience=200), 3)
-        theirs = seconds(lambda: pyg_gcn(cora, width))
+        theirs = min(seconds(lambda: pyg_gcn(cora, width, sparse), 3) for sparse in (False, True))
         row(width, ours, theirs, theirs / ours)
 
 

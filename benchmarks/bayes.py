@@ -1,6 +1,8 @@
 """Laplace beside laplace-torch, the posteriors beside one another, and add-one-in beside split conformal."""
 
+import copy
 import time
+from itertools import product
 
 import numpy as np
 import torch
@@ -24,15 +26,31 @@ class OnNodes(nn.Module):
         return self.net(self.data[0]).index_select(0, nodes.flatten())
 
 
-def laplace_torch(model, inputs, y, train, weights, structure, batch):
+def laplace_torch(model, inputs, y, train, weights, structure, batch, backend):
     import laplace
 
     values = y.is_floating_point()
-    backend = {} if weights == "last_layer" and structure == "kron" else {"backend": laplace.curvature.GGNInterface}
-    peer = laplace.Laplace(model, "regression" if values else "classification", weights, structure, **backend)
+    peer = laplace.Laplace(model, "regression" if values else "classification", weights, structure, backend=backend)
     peer.fit(DataLoader(TensorDataset(inputs[train], y[train, None] if values else y[train]), batch_size=batch))
     peer.optimize_prior_precision(pred_type="glm", method="marglik")
-    return [peer(part) for part in inputs.split(batch)]
+    # Ours gives only each output's own variance, so the peer need give no more.
+    return [peer(part, diagonal_output=True) for part in inputs.split(batch)]
+
+
+def laplace_torch_seconds(model, inputs, y, train, weights, structure):
+    """The peer's time with the best of its backends and batch sizes."""
+    from laplace import curvature  # here, so that no clock runs during the import
+
+    if weights == "last_layer":
+        plain = curvature.CurvlinopsGGN if structure == "kron" else curvature.GGNInterface
+        settings = product((128, 1024), (plain, curvature.BackPackGGN))
+    else:  # BackPACK knows only torch's own layers, and both smaller and larger batches are slower
+        settings = [(32, curvature.GGNInterface)]
+    times = []
+    for batch, backend in settings:
+        own = copy.deepcopy(model)  # BackPACK leaves hooks on a model, which would slow whoever came next
+        times.append(seconds(lambda: laplace_torch(own, inputs, y, train, weights, structure, batch, backend)))
+    return min(times)
 
 
 def fitted(data, width):
@@ -55,7 +73,7 @@ def last_layer():
                 seconds(lambda: tc.bayes.Laplace(structure=structure, refit=refit).fit(model, on, train).predict(on))
                 for model, on, refit in ((net, data, None), (net.head, embedded, None), (net.head, embedded, False))
             ]
-            theirs = seconds(lambda: laplace_torch(head, embedded.x, data.y, train, "last_layer", structure, 1024))
+            theirs = laplace_torch_seconds(head, embedded.x, data.y, train, "last_layer", structure)
             row(name, structure, 1e3 * ours[0], 1e3 * theirs, *(theirs / time for time in ours))
 
 
@@ -74,9 +92,7 @@ def all_weights():
     for data, structure in ((tc.datasets.synthetic(600), "full"), (tc.datasets.synthetic(600), "diag"), (wide, "diag")):
         net, train = fitted(data, 8)
         ours = seconds(lambda: tc.bayes.Laplace("all", structure).fit(net, data, train).predict(data))
-        theirs = seconds(
-            lambda: laplace_torch(OnNodes(net, data), torch.arange(600), data.y, train, "all", structure, 32)
-        )
+        theirs = laplace_torch_seconds(OnNodes(net, data), torch.arange(600), data.y, train, "all", structure)
         row(600, data.num_features, sum(p.numel() for p in net.parameters()), structure, ours, theirs, theirs / ours)
 
 
@@ -124,7 +140,7 @@ def posteriors():
 
 
 def add_one_in():
-    header("40 labels at α = 0.1, linear model, 200 draws", "graph", "method", "coverage", "length")
+    header("40 labels at α = 0.1, linear model, 200 draws", "graph", "method", "coverage", "finite length", "infinite")
     for name in ("county_income", "anaheim"):
         data, results = graph(name), {"add-one-in": [], "split, 20 + 20": []}
         net = nn.Linear(data.num_features, 1)
@@ -137,7 +153,10 @@ def add_one_in():
                 data, posterior.fit(net, data, first).predict(data), second
             )
             for rows, intervals in zip(results.values(), (full, layer.predict_interval(test)), strict=True):
-                rows.append((tc.metrics.coverage(intervals, data.y[test]).estimate, tc.metrics.mean_size(intervals)))
+                lengths = tc.metrics.sizes(intervals)
+                infinite = np.isinf(lengths)  # where add-one-in has too few draws to rule anything out
+                coverage = tc.metrics.coverage(intervals, data.y[test]).estimate
+                rows.append((coverage, lengths[~infinite].mean(), infinite.mean()))
         for method, rows in results.items():
             row(name, method, *np.mean(rows, axis=0))
 

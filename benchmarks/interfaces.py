@@ -16,6 +16,7 @@ from torch_geometric.utils import from_networkx
 import topo_conformal as tc
 
 from .common import header, hub_graph, in_new_process, row, seconds
+from .lifting import unseen
 
 SIZES = (3000, 30_000)
 FIXED = {"training": {"epochs": 50}}  # so that early stopping does not blur how time grows
@@ -29,9 +30,10 @@ def _lifting(data, folder):
     lifting, graph = tc.HypergraphKernelLifting(k=8), nx.from_scipy_sparse_array(tc.data.adjacency(data))
     top = {"sparsification_kwargs": {"method": "topk", "k": 8, "dim": 0}, "normalization_out": None}
     peer = GDC(diffusion_kwargs={"method": "heat", "t": 1}, **top)  # dense, so only on the small graph
-    yield "lifting", "transform", lambda: lifting(data), "PyG's GDC", data.num_nodes < 5000 and (lambda: peer(data))
-    yield "lifting, Matérn", "transform", lambda: tc.HypergraphKernelLifting("matern", k=8)(data)
-    yield "lifting, heat × RBF", "transform", lambda: tc.HypergraphKernelLifting(feat_kernel="rbf", k=8)(data)
+    diffuse = data.num_nodes < 5000 and (lambda: peer(data))
+    yield "lifting", "transform", lambda: lifting(unseen(data)), "PyG's GDC", diffuse
+    yield "lifting, Matérn", "transform", lambda: tc.HypergraphKernelLifting("matern", k=8)(unseen(data))
+    yield "lifting, heat × RBF", "transform", lambda: tc.HypergraphKernelLifting(feat_kernel="rbf", k=8)(unseen(data))
     yield "lifting", "function", lambda: tc.graph_to_kernel_hypergraph(graph, k=8)
     yield "lifting", "command", lambda: command(f"lift --edges {folder}/edges.csv --out {folder}/out.json")
     yield "from NetworkX", "function", lambda: tc.data.from_networkx(graph), "PyG", lambda: from_networkx(graph)
@@ -97,7 +99,7 @@ def features():
 
 
 def _read(path, ours):
-    read = (lambda: tc.read_graph(edges=path)) if ours else (lambda: nx.read_edgelist(path, delimiter=","))
+    read = (lambda: tc.read_graph(edges=path)) if ours else (lambda: nx.read_edgelist(path, delimiter=",", data=False))
     assert tc.read_graph  # imported before the clock starts
     start = time.perf_counter()
     read()

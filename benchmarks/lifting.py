@@ -1,5 +1,6 @@
 """Kernel lifting beside the dense recipe: matrix exponential or power, quantile, unique."""
 
+import copy
 import time
 
 import networkx as nx
@@ -15,6 +16,13 @@ from topo_conformal.kernels import GraphKernel, Heat, Laplacian
 from .common import graph, header, hub_graph, in_new_process, row, seconds
 
 KERNELS = {"heat": {"t": 2}, "matern": {"nu": 2, "kappa": 2}}  # the dense recipe fails for a fractional nu
+
+
+def unseen(data):
+    """The graph with a copy of its edges, so that ours, like the peer, has remembered nothing about it."""
+    fresh = copy.copy(data)
+    fresh.edge_index = data.edge_index.clone()
+    return fresh
 
 
 def dense_kernel(data, name):
@@ -41,7 +49,7 @@ def speed():
             for fraction in fractions:
                 lifting = tc.HypergraphKernelLifting(kernel, fraction=fraction, **options)
                 lifting.lift_topology(data)
-                ours = seconds(lambda: lifting.lift_topology(data), 0.3)
+                ours = seconds(lambda: lifting.lift_topology(unseen(data)), 0.3)
                 theirs[fraction] = first + seconds(lambda: dense_selection(matrix, fraction), 0.3)
                 cells.append(f"{1e3 * ours:.0f} ({theirs[fraction] / ours:.0f}×)")
             row(name, kernel, 1e3 * theirs[0.02], *cells)
@@ -65,14 +73,14 @@ def small_graphs():
         for fraction in (0.1, 0.5):
             lifting = tc.HypergraphKernelLifting(kernel, fraction=fraction, **options)
             theirs = seconds(lambda: [dense_selection(dense_kernel(data, kernel), fraction) for data in graphs])
-            ours = seconds(lambda: [lifting.lift_topology(data) for data in graphs])
+            ours = seconds(lambda: [lifting.lift_topology(unseen(data)) for data in graphs])
             row(
                 kernel,
                 fraction,
                 1e3 * theirs,
                 1e3 * ours,
                 theirs / ours,
-                1e3 * seconds(lambda: list(map(lifting, graphs))),
+                1e3 * seconds(lambda: [lifting(unseen(data)) for data in graphs]),
             )
 
 
