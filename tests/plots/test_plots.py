@@ -67,9 +67,9 @@ def test_the_report_draws_the_band_of_its_draws(monkeypatch, tmp_path):
     drawn = []
     monkeypatch.setattr(report.plots, "coverage_plot", lambda *_, ax, draws: drawn.append(draws))
     options = {"splits": 1, "cache": False, "training": {"epochs": 2}, "out": tmp_path / "report.html"}
-    tc.evaluate(tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], **options)
-    assert drawn == [100]
-    assert "pooled over 100 draws" in options["out"].read_text("utf-8")
+    tc.evaluate(tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], draws=7, **options)
+    assert drawn == [7]
+    assert "pooled over 7 draws" in options["out"].read_text("utf-8")
 
 
 def test_the_size_plot_shows_shares():

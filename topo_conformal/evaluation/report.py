@@ -65,7 +65,7 @@ def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: 
 
 
 def report(
-    table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, draws: int = 100
+    table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, draws: int
 ) -> str:
     sections = [
         _section(

@@ -219,11 +219,13 @@ def evaluate(
             store.put(runs[key], outcome)
     table = _table(runs, outcomes)
     if out is not None:
-        _write(table, {key[:2]: outcomes[key] for key in runs if key[2] == 0}, data, alpha, Path(out))
+        _write(table, {key[:2]: outcomes[key] for key in runs if key[2] == 0}, data, alpha, draws, Path(out))
     return table
 
 
-def _write(table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, path: Path) -> None:
+def _write(
+    table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, draws: int, path: Path
+) -> None:
     if path.suffix.lower() == ".csv":
         return write_table(table, path)
     from .report import report  # matplotlib takes a while to import
@@ -231,7 +233,7 @@ def _write(table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data
     text = (
         table.to_json(orient="records", indent=2)
         if path.suffix.lower() == ".json"
-        else report(table, first_split, data, alpha)
+        else report(table, first_split, data, alpha, draws)
     )
     with whole_file(path) as unfinished:
         unfinished.write_text(text, "utf-8")
