@@ -4,17 +4,21 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from scipy import special
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
+from torch_geometric.data import Data
 
 import topo_conformal as tc
 from tests.support import QUICK, problem, regions
 from topo_conformal.models.stack import RECIPES, recipes
+from topo_conformal.models.stack.evidence import Evidence
 from topo_conformal.models.stack.folds import Folds
 from topo_conformal.models.stack.forest import Forest
 from topo_conformal.models.stack.frame import Graph
 from topo_conformal.models.stack.logistic import Logistic
 from topo_conformal.models.stack.regressors import Regressor
+from topo_conformal.models.stack.vote import Vote
 from topo_conformal.parts import BY_KIND, BY_TAG, saved
 from topo_conformal.predictive import ValuePredictive
 
@@ -101,3 +105,15 @@ def test_a_source_joins_a_stack_with_one_class_and_one_line(monkeypatch, tmp_pat
         assert (loaded.predict(data=data) - data.y).abs().max() < 0.5
     finally:
         del BY_TAG["a test's source"], BY_KIND[Parity]
+
+
+def test_a_vote_on_few_nodes_of_each_class_still_knows_how_common_each_is():
+    rng = np.random.default_rng(0)
+    y = (rng.random(40_000) < 0.02).astype(int)
+    signal = rng.normal(size=40_000) + 2 * y
+    view = np.column_stack([0 * signal, signal]).astype(np.float32)
+    graph = Graph(Data(y=torch.tensor(y), num_nodes=len(y)), Folds(np.arange(len(y)), 3))
+    vote = Vote("vote", forest_share=0)
+    probabilities = vote.fit(None, graph, Evidence("signal", view, 0 * view)).probabilities()[:, 1]
+    # Bayes' rule gives the log-odds 2 · signal - 2 + log(0.02 / 0.98).
+    assert np.abs(probabilities - special.expit(2 * signal - 2 + np.log(0.02 / 0.98))).mean() < 0.003

@@ -64,9 +64,7 @@ def _section(title: str, results: Mapping[str, Measurement], data: Data, alpha: 
     return f"<h2>{escape(title)}</h2><section>{''.join(figures)}</section>"
 
 
-def report(
-    table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, draws: int
-) -> str:
+def report(table: pd.DataFrame, first_split: Mapping[tuple, Outcome], data: Data, alpha: float, draws: int) -> str:
     sections = [
         _section(
             backbone if lifting == "none" else f"{backbone}, lifting: {lifting}",

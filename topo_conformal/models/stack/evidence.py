@@ -51,6 +51,18 @@ class OwnOpinion(EvidenceSource):
         return self.of_probabilities(graph.folds.merge(opinion))
 
 
+@saved("tail opinion", "floors")
+@dataclass
+class TailOpinion(EvidenceSource):
+    """How unlikely a source finds the unlikely classes. A rare class's threshold lies far down, among such."""
+
+    floors: tuple[float, float] = (1e-3, 1e-6)
+
+    def predict(self, graph: Graph, opinion: Opinion) -> Evidence:
+        probabilities = graph.folds.merge(opinion)
+        return self.of_views(*(np.log(probabilities + floor) for floor in self.floors))
+
+
 @saved("nearby opinion", "over_hyperedges")
 @dataclass
 class NearbyOpinion(EvidenceSource):

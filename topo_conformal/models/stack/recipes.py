@@ -9,7 +9,7 @@ from . import folds
 from .blend import Blend
 from .class_tables import LabelCounts, NeighbourLists, SimilarNodes, Words
 from .directions import DirectedLinks, WithDirections
-from .evidence import EvidenceSource, NearbyOpinion, NeighbourVotes, OwnOpinion, PageRank, SimilarLabels
+from .evidence import EvidenceSource, NearbyOpinion, NeighbourVotes, OwnOpinion, PageRank, SimilarLabels, TailOpinion
 from .folds import Folds, is_large
 from .frame import Source, Stack
 from .opinions import LinearOpinion, NetworkOpinion, OpinionSource, TreeOpinion
@@ -62,6 +62,7 @@ def for_classes(problem: Problem, process: bool) -> Stack:
             sources.append(NetworkOpinion("graphsage", classes=classes))
     opinions = [source.name for source in sources if isinstance(source, OpinionSource)]
     evidence: list[EvidenceSource] = [OwnOpinion(f"own {name}", [name], name) for name in opinions]
+    evidence += [TailOpinion(f"tail of {name}", [name], name) for name in opinions]
     for name in opinions:
         if name in (network, "features", "self-training"):
             evidence += _passed_on(name, is_lifted(data), directed, cheap)

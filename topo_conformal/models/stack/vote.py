@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import optimize, special
 
@@ -17,6 +18,16 @@ from .frame import Combiner, Graph
 
 def _views(evidence: tuple[Evidence, ...]) -> list[np.ndarray]:
     return [view for piece in evidence for view in (piece.main, piece.second)]
+
+
+def _few_of_each_class(nodes: np.ndarray, y: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first nodes of each class, and the share of each class that they are.
+
+    With many labels, the common classes would otherwise set the weights, though rare ones make the sets large.
+    """
+    most = max(250, 12_000 // classes)
+    sample = pd.Series(nodes).groupby(y[nodes]).head(most).to_numpy()
+    return sample, most / np.maximum(np.bincount(y[nodes], minlength=classes), most)
 
 
 def _multinomial_fit(table: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,15 +70,16 @@ class Vote(Combiner):
         return np.column_stack([views, vote.astype(np.float32), degrees(graph.data).astype(np.float32)])
 
     def learn(self, problem: Problem, graph: Graph, *evidence: Evidence) -> None:
-        nodes = graph.folds.nodes
-        table = np.stack([view[nodes] for view in _views(evidence)], axis=2)
-        known = graph.known(table.shape[1])[nodes]
-        self.weights, self.bias = _multinomial_fit(table.astype(np.float64), known)
+        nodes, known = graph.folds.nodes, graph.known(evidence[0].main.shape[1])
+        sample, rates = _few_of_each_class(nodes, graph.y, known.shape[1])
+        table = np.stack([view[sample] for view in _views(evidence)], axis=2)
+        self.weights, bias = _multinomial_fit(table.astype(np.float64), known[sample])
+        self.bias = bias - np.log(rates)  # as for a case-control study
         spreads = (table - table.mean(axis=1, keepdims=True)).std(axis=(0, 1))
         self.share_out([piece.credit for piece in evidence for _ in range(2)], self.weights * spreads)
         if self.forest_share:
             read = self._table(graph, evidence, self._vote(evidence))[nodes]
-            self.forest = Forest.extra(read, known, problem.seed, leaf=3, trees=200)
+            self.forest = Forest.extra(read, known[nodes], problem.seed, leaf=3, trees=200)
 
     def predict(self, graph: Graph, *evidence: Evidence) -> ClassPredictive:
         probabilities = self._vote(evidence)
