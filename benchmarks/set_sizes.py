@@ -2,37 +2,23 @@
 
 import time
 from functools import cache
-from itertools import product
 
 import numpy as np
 import torch
 
 import topo_conformal as tc
 from topo_conformal.data.nodes import without_labels
+from topo_conformal.layer import CLASS_SCORES
 
 from .common import geometric_mean, graph, header, in_new_process, row
 
 ALPHA, SEEDS = 0.05, (0, 1, 2)
-# The best of plain GCN, GraphSAGE and MLP baselines over all scores, picked with hindsight; `baselines` reruns them.
-CLASSES = {
-    "cora_ml": 1.318,
-    "citeseer_full": 1.118,
-    "chameleon_filtered": 4.108,
-    "dblp": 1.365,
-    "amazon_photo": 1.031,
-    "coauthor_cs": 1.029,
-}
-VALUES = {
-    "anaheim": 1.651,
-    "chicago": 1.608,
-    "county_education": 2.014,
-    "county_election": 0.696,
-    "county_income": 1.793,
-    "county_unemployment": 2.199,
-    "twitch_ptbr": 1.757,
-}
-HELD_OUT = ("coauthor_cs", "chicago", "county_education")  # no default was chosen on these
-OTHERS = ("cora", "tolokers", "pubmed_nofeat", "github_nofeat")  # graphs with no outside baseline
+CLASSES = ("cora_ml", "citeseer_full", "chameleon_filtered", "dblp", "amazon_photo", "coauthor_cs")
+COUNTIES = ("county_education", "county_election", "county_income", "county_unemployment")
+VALUES = ("anaheim", "chicago", *COUNTIES, "twitch_ptbr")
+HELD_OUT = ("chicago",)  # no default was chosen on it. The county graphs count as one, and so as tuned on
+DEFAULT = {"conditions": "auto", "allow_empty": False}
+MARGINAL = {"conditions": [], "allow_empty": True}
 # CF-GNN by its authors' code, for seed 0, on one core of a 2.6 GHz Xeon: size and seconds.
 AUTHORS = {
     "cora_ml": (2.51, 1539),
@@ -51,90 +37,120 @@ def fitted(name, seed, **options):
     n, order = data.num_nodes, np.random.RandomState(seed).permutation(data.num_nodes)
     train, val, pool = np.split(order, np.cumsum([int((0.5 if values else 0.2) * n), int(0.1 * n)]))
     kind = tc.ConformalNodeRegressor if values else tc.ConformalNodeClassifier
-    model, start = kind(alpha=ALPHA, conditions=[], random_state=seed, **options), time.perf_counter()
+    model, start = kind(alpha=ALPHA, random_state=seed, **options), time.perf_counter()
     model.fit(without_labels(data, keep=np.r_[train, val]), train, val)
     return model, data.y, pool, time.perf_counter() - start
 
 
-def measured(model, y, pool):
-    """Return the mean size and coverage over 50 calibration draws."""
-    rng, size, results = np.random.default_rng(0), min(1000, len(pool) // 2), []
-    for _ in range(50):
-        cal, test, _ = np.split(rng.permutation(pool), [size, size + 2000])
-        model.calibrate(cal, y[cal])
-        regions = model.predict_interval(test) if y.is_floating_point() else model.predict_set(test)
-        results.append((tc.metrics.mean_size(regions), tc.metrics.coverage(regions, y[test]).estimate))
-    return np.mean(results, axis=0)
+def measured(model, y, pool, draws=50, calibration=1000, test=2000):
+    """Return the mean size, the coverage, and that of the worst guaranteed group, over calibration draws."""
+    rng, size, sizes = np.random.default_rng(0), min(calibration, len(pool) // 2), []
+    hits, seen = np.zeros(len(pool)), np.zeros(len(pool))
+    for _ in range(draws):
+        cal, rows, _ = np.split(rng.permutation(len(pool)), [size, size + test])
+        regions = model.calibrate(pool[cal], y[pool[cal]]).predict_region(pool[rows])
+        sizes.append(tc.metrics.mean_size(regions))
+        hits[rows] += np.asarray(tc.metrics.covered(regions, y[pool[rows]]))
+        seen[rows] += 1
+    coverage = [hits[mask].sum() / seen[mask].sum() for mask in model.layer_.group_masks(pool, y[pool]).values()]
+    return np.array([np.mean(sizes), coverage[0], min(coverage)])
 
 
 @cache
 def _one_result(name, seed, **options):
     model, y, pool, seconds = fitted(name, seed, **options)
-    return *measured(model, y, pool), seconds
+    return *measured(model.set_params(**MARGINAL), y, pool)[:2], seconds
 
 
 def result(name, seeds=SEEDS, **options):
-    """Return the size, the coverage and the seconds of `fit`."""
+    """Return the size and the coverage without conditions, and the seconds of `fit`."""
     return np.mean([_one_result(name, seed, **options) for seed in seeds], axis=0)
 
 
-def ratio(name, size):
-    return size / VALUES[name] if name in VALUES else (size - (1 - ALPHA)) / (CLASSES[name] - (1 - ALPHA))
+def _size(fits, score, setting, draws):
+    return np.mean(
+        [measured(m.set_params(nonconformity=score, **setting), y, pool, draws)[0] for m, y, pool, _ in fits]
+    )
 
 
-def _against_best(title, best):
-    header(title, "graph", "best baseline", "auto", "ratio", "coverage", "seconds")
-    for name in best:
-        size, coverage, seconds = result(name)
-        row(
-            name + " (held out)" * (name in HELD_OUT),
-            f"{best[name]:.3f}",
-            f"{size:.3f}",
-            ratio(name, size),
-            coverage,
-            seconds,
+def best_baselines(name):
+    """Return the smallest size of GCN, GraphSAGE and MLP, and its method: with default conditions, and with none.
+
+    Every score gets 4 draws a seed, and the three best get all 50.
+    """
+    methods = {}
+    for backbone in ("gcn", "graphsage", "mlp"):
+        if name in VALUES:
+            for score in ("absolute", "normalized", "cqr"):
+                methods[backbone, score] = [
+                    fitted(name, seed, backbone=backbone, nonconformity=score) for seed in SEEDS
+                ]
+        else:
+            fits = [fitted(name, seed, backbone=backbone) for seed in SEEDS]
+            methods |= {(backbone, score): fits for score in CLASS_SCORES if score != "hyperedge_diffusion"}
+    for setting in (DEFAULT, MARGINAL):
+        first = sorted(methods, key=lambda method: _size(methods[method], method[1], setting, 4))[:3]
+        yield min((_size(methods[method], method[1], setting, 50), ", ".join(method)) for method in first)
+
+
+def _ratio(name, size, baseline, least):
+    """For classes it is that of the excess over the `least` size that a method can have."""
+    return size / baseline if name in VALUES else max(size - least, 0.01) / max(baseline - least, 0.01)
+
+
+def _against_baselines(title, names):
+    columns = (
+        "default",
+        "best baseline",
+        "ratio",
+        "coverage",
+        "worst group",
+        "no conditions",
+        "best baseline",
+        "ratio",
+    )
+    header(title, "graph", *columns)
+    ratios = []
+    for name in names:
+        fits = [fitted(name, seed) for seed in SEEDS]
+        ours = [
+            np.mean([measured(model.set_params(**setting), y, pool) for model, y, pool, _ in fits], axis=0)
+            for setting in (DEFAULT, MARGINAL)
+        ]
+        theirs = list(best_baselines(name))
+        ratios.append(
+            [_ratio(name, a[0], b[0], least) for a, b, least in zip(ours, theirs, (1, 1 - ALPHA), strict=True)]
         )
-    for title, names in (("geometric mean", best), ("of the held-out graphs", set(best) & set(HELD_OUT))):
-        row(title, "", "", geometric_mean([ratio(name, result(name)[0]) for name in names]), "", "")
+        cells = [[f"{a[0]:.3f}", "{:.3f} ({})".format(*b), r] for a, b, r in zip(ours, theirs, ratios[-1], strict=True)]
+        row(f"{name} (held out)" if name in HELD_OUT else name, *cells[0], *ours[0][1:], *cells[1])
+    default, marginal = map(geometric_mean, np.transpose(ratios))
+    row("geometric mean", "", "", default, "", "", "", "", marginal)
 
 
 def classes():
-    _against_best("Classes: mean set size, and the ratio of its excess over 0.95", CLASSES)
+    _against_baselines("Classes: mean set size", CLASSES)
 
 
 def values():
-    _against_best("Values: mean interval length", VALUES)
+    _against_baselines("Values: mean interval length", VALUES)
 
 
-def best_baseline(name, seeds):
-    sizes = {}
-    for backbone, seed in product(("gcn", "graphsage", "mlp"), seeds):
-        if name in VALUES:
-            for score in ("absolute", "cqr"):
-                sizes.setdefault(f"{backbone}, {score}", []).append(
-                    result(name, (seed,), backbone=backbone, nonconformity=score)[0]
-                )
-            continue
-        model, y, pool, _ = fitted(name, seed, backbone=backbone)
-        for score in ("lac", "aps", "daps", *["snaps"] * (model.n_features_in_ > 0)):
-            sizes.setdefault(f"{backbone}, {score}", []).append(
-                measured(model.set_params(nonconformity=score), y, pool)[0]
-            )
-    return min((float(np.mean(size)), method) for method, size in sizes.items())
-
-
-def baselines():
-    header("The best of our own GCN, GraphSAGE and MLP over all scores, seed 0", "graph", "best", "size", "auto")
-    for name in (*CLASSES, *VALUES, *OTHERS):
-        size, method = best_baseline(name, (0,))
-        row(name, method, f"{size:.3f}", f"{result(name, (0,))[0]:.3f}")
+def many_classes():
+    data = graph("wordnet", "more_graphs")
+    n, order = data.num_nodes, np.random.RandomState(0).permutation(data.num_nodes)
+    train, val, pool = np.split(order, np.cumsum([n // 2, n // 4]))
+    model = tc.ConformalNodeClassifier().fit(without_labels(data, keep=np.r_[train, val]), train, val)
+    header("wordnet's 45 classes at α = 0.1", "conditions", "size", "coverage", "worst group", "groups of classes")
+    for title, setting in (("default", DEFAULT), ("none", MARGINAL)):
+        figures = measured(model.set_params(**setting), data.y, pool, calibration=n // 20, test=n // 5)
+        row(title, *figures, int((model.groups_.condition == "label").sum()))
 
 
 def ablation():
     header(
         "Does the lifted hypergraph help? Seed 0", "graph", "auto", "auto, no lifting", "graphsage", "unisage, lifted"
     )
-    for name in (*list(CLASSES)[:4], *VALUES):
+    for name in (*CLASSES[:4], *VALUES):
         variants = ({}, {"lifting": None}, {"backbone": "graphsage"}, {"backbone": "unisage"})
         row(name, *(f"{result(name, (0,), **options)[0]:.3f}" for options in variants))
 
@@ -177,4 +193,4 @@ def large():
         row(task, *in_new_process(_fit_large, task))
 
 
-PARTS = (classes, values, baselines, ablation, cfgnn, large)
+PARTS = (classes, values, many_classes, ablation, cfgnn, large)
