@@ -186,11 +186,14 @@ class ConformalNodeEstimator(BaseEstimator):
         target, alpha = preparation.target, check_alpha(self.alpha)
         return Problem(inputs, preparation.train, preparation.val, target, alpha, self.random_state, networks)
 
+    def _learnt_target(self, data: Data, labels: np.ndarray, trained: bool) -> Target:
+        return self.target.learnt(labels, getattr(data, "class_names", []), rescale=not trained)
+
     def _prepared(self, data: Data, train: Nodes, val: Nodes, trained: bool) -> tuple[Preparation, Data, Data]:
         """Decide how to treat the data. Also return its structure, and the models' inputs."""
         train, val = nodes_to_fit(data, train, val, trained, self.random_state)
         labels = known_labels(data, np.concatenate([train, val]), self.target)
-        target = self.target.learnt(labels, getattr(data, "class_names", []), rescale=not trained)
+        target = self._learnt_target(data, labels, trained)
         lifting = choice.choose_lifting(self.lifting, self.backbone, self.correction_, data, self.random_state)
         structural = StructuralFeatures(self.random_state) if data.x is None or not data.x.numel() else None
         preparation = Preparation(train, val, labels, target, lifting, not isinstance(self.backbone, str), structural)
@@ -219,6 +222,7 @@ class ConformalNodeEstimator(BaseEstimator):
             self.correction_.fit(problem, predictive, choice.needs_hyperedges(self.backbone, inputs))
         self.preparation_ = preparation
         self.choices_ = {"lifting": preparation.lifting and repr(preparation.lifting), **chosen}
+        self.choices_ |= preparation.target.choices()
         self.n_features_in_ = graph.num_node_features
         self.n_nodes_in_ = graph.num_nodes
         self.used_ = np.sort(preparation.nodes)

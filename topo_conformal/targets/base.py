@@ -64,6 +64,10 @@ class Target(ABC):
     def learnt(self, labels: np.ndarray, names: Sequence[object], rescale: bool) -> Self:
         """Return a copy that knows what the training labels show, such as the number of classes or the unit."""
 
+    def choices(self) -> dict[str, object]:
+        """Return what was learnt from the labels, as far as a user should know of it."""
+        return {}
+
     def encoded(self, labels: np.ndarray) -> np.ndarray:
         """Return labels in the unit that models learn in."""
         return labels
