@@ -12,6 +12,7 @@ from torch_geometric.data import Data
 from ..checks import as_array, check_choice, check_finite
 from ..conformal import scores
 from ..conformal.scores import VALUE_SCORES, ClassScore, Options, Score, with_defaults
+from ..conformal.shaped_scores import Leaning, ShapedScore
 from ..conformal.value_scores import Searched
 from ..data import feature_matrix, neighbour_mean
 from ..data.cache import remembered
@@ -19,6 +20,8 @@ from ..data.graph import NeighbourMean
 from ..kernels.nearest import nearest_by_features
 from ..predictive import ClassPredictive, Predictive
 from ..randomness import generator
+from ..targets.shaped import ShapedPredictive
+from ..targets.transforms import Transform
 
 Nonconformity: TypeAlias = str | Callable[..., ArrayLike | torch.Tensor]
 
@@ -72,9 +75,24 @@ class _UsersValueScore:
         return as_array(result).reshape(len(y))
 
 
+def _shaped(data: Data, score: Nonconformity, options: Options, predictive: ShapedPredictive) -> ShapedScore:
+    """A named score works on the model's scale, and a user's function in the user's units."""
+    if isinstance(score, str):
+        named = scores.value_score(score, options, predictive)
+        if score == "auto" and predictive.transform.name is not None:
+            named = Leaning.shortest(predictive.centre, predictive.uncertainty(), predictive.transform)
+        return ShapedScore(named, predictive.centre, predictive.uncertainty(), predictive.transform, predictive.support)
+    normal = predictive.distribution()
+    centre, stddev = as_array(normal.mean), as_array(normal.stddev)
+    searched = Searched(_UsersValueScore(score, data, predictive, options), centre)
+    return ShapedScore(searched, centre, stddev, Transform(), predictive.support)
+
+
 def score_on(data: Data, score: Nonconformity, options: Options, predictive: Predictive, seed: int) -> Score:
     """Return the score of all of the graph's nodes."""
     check_score(score, type(predictive))
+    if isinstance(predictive, ShapedPredictive):
+        return _shaped(data, score, options, predictive)
     if callable(score) and isinstance(predictive, ClassPredictive):
         return ClassScore.of_table(_users_table(score(data, predictive.for_users(), **options), predictive))
     if callable(score):

@@ -120,6 +120,12 @@ def _value_stack(old: dict[str, Json]) -> Json:
     return _part("stack", folds=_folds(old["folds"])[0], sources=[*sources, blend])
 
 
+def _regression(shift: float, scale: float) -> Json:
+    """Values had no transform and no support, and no label was clipped."""
+    support = _part("support", lower=-np.inf, upper=np.inf, whole=False)
+    return _part("regression", shift=shift, scale=scale, transform=_part("no transform"), support=support, tame=None)
+
+
 def _evidence(opinions: list[str], classes: int, lifted: bool, cheap: bool) -> list[Json]:
     """Return the sources of evidence in the order of the old vote's weights."""
 
@@ -196,9 +202,9 @@ class _Upgrade:
         if labels.dtype.kind == "i":
             target = _part("classification", count=int(max(labels.max(initial=1) + 1, len(class_names))))
         elif old["rescale"]:
-            target = _part("regression", shift=float(labels.mean()), scale=float(labels.std() or abs(labels[0]) or 1))
+            target = _regression(float(labels.mean()), float(labels.std() or abs(labels[0]) or 1))
         else:
-            target = _part("regression", shift=0.0, scale=1.0)
+            target = _regression(0.0, 1.0)
         structural = _part("structural features", seed=old["seed"], signals=32, steps=8) if old["structural"] else None
         kept = {key: old[key] for key in ("train", "val", "labels", "lifting", "dense", "features")}
         return _part("preparation", **kept, target=target, structural=structural)
@@ -233,5 +239,7 @@ def upgraded(manifest: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     state |= {"allow_empty": False, "pool_groups": False}
     if manifest["kind"] == "ConformalNodeClassifier" and state["nonconformity"] == "auto":
         state["nonconformity"] = "log_odds"
+    if manifest["kind"] == "ConformalNodeRegressor":
+        state |= {"transform": None, "bounds": None}
     model = _part(_ESTIMATORS[manifest["kind"]], **state)
     return {"format": 2, "version": "0.1.0", "needs": manifest["needs"], "model": model}, upgrade.arrays

@@ -1,25 +1,32 @@
 """One number for each node."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from sklearn.metrics import r2_score
 
+from ..automatic import is_auto
 from ..parts import saved
 from ..predictive import Predictive, ValuePredictive
 from .base import Target
 from .heads import Head, Mean, MeanVariance, Quantiles
+from .shaped import ShapedPredictive
+from .support import Bounds, Support, choose_support, natural_support
+from .transforms import Transform, choose_transform, tame_labels
 
 
-@saved("regression", "shift", "scale")
+@saved("regression", "shift", "scale", "transform", "support", "tame")
 @dataclass(frozen=True)
 class Regression(Target):
-    """NaN means unlabelled. Models learn (y - shift) / scale."""
+    """NaN means unlabelled. Models learn (transform(y) - shift) / scale, with y clipped to the range `tame`."""
 
     shift: float = 0.0
     scale: float = 1.0
+    transform: Transform = field(default_factory=Transform)
+    support: Support = field(default_factory=Support)
+    tame: tuple[float, float] | None = None  # only where some labels are wild
 
     name = "regression"
     predictive = ValuePredictive
@@ -33,16 +40,41 @@ class Regression(Target):
     def is_known(self, labels: np.ndarray) -> np.ndarray:
         return ~np.isnan(labels)
 
+    def shaped(self, labels: np.ndarray, transform: str | None, bounds: Bounds) -> Self:
+        """Return a copy with the support and the map that these arguments of the regressor mean for the labels."""
+        support = choose_support(bounds, labels)
+        limits = natural_support(labels) if bounds is None or is_auto(bounds) else support
+        return replace(self, transform=choose_transform(transform, labels, limits), support=support)
+
     def learnt(self, labels: np.ndarray, names: Sequence[object], rescale: bool) -> Self:
         if not rescale:
             return self
-        return type(self)(float(labels.mean()), float(labels.std() or abs(labels[0]) or 1))
+        kept = tame_labels(labels[self.support.holds(labels)], self.transform)
+        least, most = float(kept.min()), float(kept.max())
+        mapped = self.transform(labels.clip(least, most))
+        scale = float(mapped.std() or abs(mapped[0]) or 1)
+        tame = (least, most) if len(kept) < len(labels) else None
+        return replace(self, shift=float(mapped.mean()), scale=scale, tame=tame)
+
+    def choices(self) -> dict[str, object]:
+        return {
+            "transform": self.transform.name,
+            "bounds": self.support.bounds,
+            "whole_numbers": self.support.whole,
+            "labels_clipped_to": self.tame,
+        }
 
     def encoded(self, labels: np.ndarray) -> np.ndarray:
-        return (labels - self.shift) / self.scale
+        tamed = labels if self.tame is None else labels.clip(*self.tame)
+        return (self.transform(tamed) - self.shift) / self.scale
 
     def decoded(self, predictive: Predictive) -> Predictive:
-        return predictive.rescaled(self.shift, self.scale) if isinstance(predictive, ValuePredictive) else predictive
+        if not isinstance(predictive, ValuePredictive):
+            return predictive
+        plain = predictive.rescaled(self.shift, self.scale)
+        if self.transform == Transform() and self.support == Support():
+            return plain
+        return ShapedPredictive(plain.centre, plain.stddev, plain.quantiles, None, self.transform, self.support)
 
     def head(self, score: object, alpha: float) -> Head:
         return self.head_of(3 if score == "cqr" else 1 if score == "absolute" else 2, alpha)
