@@ -206,8 +206,9 @@ class _Upgrade:
         else:
             target = _regression(0.0, 1.0)
         structural = _part("structural features", seed=old["seed"], signals=32, steps=8) if old["structural"] else None
-        kept = {key: old[key] for key in ("train", "val", "labels", "lifting", "dense", "features")}
-        return _part("preparation", **kept, target=target, structural=structural)
+        features = old["features"] and _part("feature scaling", **old["features"]["part"][1], tame=None)
+        kept = {key: old[key] for key in ("train", "val", "labels", "lifting", "dense")}
+        return _part("preparation", **kept, features=features, target=target, structural=structural)
 
 
 def _built_in(conditions: Json, graph: dict[str, Json]) -> Json:
