@@ -22,6 +22,7 @@ nav:
   - index.md
   - choosing.md
   - guarantees.md
+  - values.md
   - lifting.md
   - backbones.md
   - hosts.md

@@ -15,14 +15,14 @@ from torch_geometric.data import Data
 from ..automatic import is_auto
 from ..checks import check_alpha, check_choice, check_count
 from ..data import as_data, has_hyperedges, is_native_hypergraph
-from ..estimators import ConformalNodeClassifier
+from ..estimators import estimator_for
 from ..estimators.base import LAYER_PARAMETERS
 from ..estimators.choice import needs_hyperedges
 from ..io.writing import check_output, whole_file, write_table
 from ..lifting import HypergraphKernelLifting
 from ..progress import track
 from ..randomness import stream
-from ..targets import Classification, target_of
+from ..targets import Classification, Target, target_of
 from .cache import Cache
 from .run import Outcome, Run
 
@@ -98,10 +98,10 @@ def _started(
         yield (future.result() for future in as_completed(futures))
 
 
-def _check_options(options: Mapping[str, Any], methods: Mapping[str, Mapping[str, Any]]) -> None:
+def _check_options(options: Mapping[str, Any], methods: Mapping[str, Mapping[str, Any]], target: Target) -> None:
     changeable = {*LAYER_PARAMETERS, "posterior"} - {"alpha", "random_state"}
     for name in options:
-        check_choice("keyword", name, set(ConformalNodeClassifier().get_params()) - {"backbone", "lifting"})
+        check_choice("keyword", name, set(estimator_for(target)().get_params()) - {"backbone", "lifting"})
     for title, changes in methods.items():
         if fixed := set(changes) - changeable:
             raise ValueError(
@@ -193,7 +193,7 @@ def evaluate(
         if isinstance(methods, Mapping)
         else {m: METHODS[check_choice("method", m, METHODS)] for m in _named(methods)}
     )
-    _check_options(options, methods)
+    _check_options(options, methods, target_of(data.y))
     if out is not None:
         check_output(out, SUFFIXES)
     options["alpha"], runs = check_alpha(alpha), {}
