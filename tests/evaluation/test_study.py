@@ -109,3 +109,12 @@ def test_coverage_on_real_graphs(name):
     assert (abs(table.coverage[["split", "bayes"]] - 0.9) < 4 * 0.016 / 100**0.5).all()
     assert (table.worst_group["conditional"] > 0.9 - 3 * 0.06 / 100**0.5).all()
     assert (table.worst_group["split"] < 0.885).all()
+
+
+def test_the_regressors_own_options_reach_it():
+    data = tc.datasets.synthetic(400, task="regression")
+    data.y = data.y.exp()
+    with pytest.raises(ValueError, match=r"lies outside bounds=\(0, 1\)"):
+        tc.evaluate(data, ["graphsage"], methods=["split"], bounds=(0, 1), **SMALL)
+    with pytest.raises(ValueError, match="keyword"):
+        tc.evaluate(tc.datasets.synthetic(400), bounds=(0, 1))
