@@ -23,6 +23,11 @@ def _thresholds(
     return result
 
 
+def check_weights(*weights: np.ndarray) -> None:
+    if not all(np.isfinite(values).all() and (values >= 0).all() for values in weights):
+        raise ValueError("Weights must be finite and not negative. Clip the likelihood ratios.")
+
+
 def weighted_thresholds(
     scores: AnyArray, weights: AnyArray | sp.sparray | sp.spmatrix, test_weights: AnyArray, alpha: float
 ) -> np.ndarray:
@@ -49,8 +54,7 @@ def weighted_thresholds(
         raise ValueError(
             f"weights must be [{len(scores)}] or [{len(own)}, {len(scores)}], got {list(np.shape(weights))}."
         )
-    if not all(np.isfinite(values).all() and (values >= 0).all() for values in (matrix.data, own)):
-        raise ValueError("Weights must be finite and not negative. Clip the likelihood ratios.")
+    check_weights(matrix.data, own)
     order = np.argsort(scores)
     matrix = matrix[:, order].sorted_indices()
     own = own[None] if shared else own[:, None]
