@@ -1,4 +1,6 @@
-"""Do the calibration nodes look like the nodes that are predicted? The guarantee assumes so."""
+"""Do the labelled nodes look like the nodes that are predicted? The guarantee assumes so."""
+
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,14 +10,18 @@ from sklearn.utils.extmath import randomized_svd
 from torch_geometric.data import Data
 
 from ..checks import check_alpha
-from ..data import degrees, feature_matrix, neighbour_mean
+from ..data import degrees, feature_matrix, has_hyperedges, neighbour_mean
 from ..data.nodes import Nodes
 from ..estimators import ConformalNodeEstimator
+from ..randomness import generator
+
+Traits: TypeAlias = dict[str, np.ndarray]  # a number for each node, by name
 
 _MOST_FEATURES, _MOST_NODES = 64, 20_000
 
 
-def _features(data: Data) -> dict[str, np.ndarray]:
+def feature_traits(data: Data) -> Traits:
+    """Return the features by name or, if they are many or sparse, their eight leading directions."""
     if data.x is None or not data.x.numel():
         return {}
     x = feature_matrix(data)
@@ -29,6 +35,59 @@ def _features(data: Data) -> dict[str, np.ndarray]:
     )
 
 
+def has_links(data: Data) -> bool:
+    return data.edge_index is not None or has_hyperedges(data)
+
+
+def thinned(values: np.ndarray) -> np.ndarray:
+    return values[:: 1 + len(values) // _MOST_NODES]
+
+
+def _compared(samples: dict[str, tuple[np.ndarray, np.ndarray]], level: float, columns: list[str]) -> pd.DataFrame:
+    """Return the traits whose two samples differ, by Kolmogorov-Smirnov tests with Bonferroni's correction."""
+    rows = []
+    for name, (first, second) in samples.items():
+        if min(len(first), len(second)) > 1:
+            p_value = stats.ks_2samp(thinned(first), thinned(second), method="asymp").pvalue
+            rows.append((name, first.mean(), second.mean(), min(1, len(samples) * p_value)))
+    found = pd.DataFrame(rows, columns=["trait", *columns, "p_value"])
+    return found[found.p_value < check_alpha(level)].sort_values("p_value", ignore_index=True)
+
+
+def _labelled_neighbours(data: Data, labelled: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the share of labelled neighbours, for some labelled and some unlabelled nodes.
+
+    Two linked nodes each count the other, which would give the test too many false alarms. So one random half of
+    the nodes is counted, and the other half is compared.
+    """
+    counted = generator(seed, "half").random(data.num_nodes) < 0.5
+    mean = neighbour_mean(data)
+    known, total = mean @ (counted & labelled), mean @ counted
+    compared = ~counted & (total > 1e-9)
+    share = known[compared] / total[compared]
+    return share[labelled[compared]], share[~labelled[compared]]
+
+
+def labelling_differences(data: Data, labelled: np.ndarray, level: float = 0.01, seed: int = 0) -> pd.DataFrame:
+    """Return the ways in which the nodes of the mask `labelled` differ from the others by more than chance.
+
+    It compares degree, the share of labelled neighbours, and the features. It needs no model and reads no label, so
+    it may decide how the labelled nodes are split. If they are a random sample, it finds something with a
+    probability of at most about `level`.
+    """
+    traits = feature_traits(data)
+    samples = {name: (values[labelled], values[~labelled]) for name, values in traits.items()}
+    if has_links(data):
+        degree = degrees(data)
+        samples[_unused("degree", traits)] = (degree[labelled], degree[~labelled])
+        samples["share of labelled neighbours"] = _labelled_neighbours(data, labelled, seed)
+    return _compared(samples, level, ["labelled_mean", "unlabelled_mean"])
+
+
+def _unused(name: str, features: Traits) -> str:
+    return f"{name} (built in)" if name in features else name
+
+
 def differences(model: ConformalNodeEstimator, nodes: Nodes, level: float = 0.01) -> pd.DataFrame:
     """Return the ways in which a model's calibration nodes differ from `nodes` by more than chance.
 
@@ -36,27 +95,11 @@ def differences(model: ConformalNodeEstimator, nodes: Nodes, level: float = 0.01
     with Bonferroni's correction at `level`. An empty result is no proof: labels may differ where nothing else does.
     """
     _, state, rows = model._layer_for(nodes, None)
-    data = state.structure
-    traits = {
-        "degree": degrees(data),
-        "share of neighbours with training labels": neighbour_mean(data)
-        @ np.isin(np.arange(data.num_nodes), model.used_),
-        "prediction": state.predictive.predictions(),
-        "uncertainty": state.predictive.uncertainty(),
-        **_features(state.data),
-    }
-    first, second = (part[:: 1 + len(part) // _MOST_NODES] for part in (model.calibration_[0], rows))
-    found = pd.DataFrame(
-        [
-            (
-                name,
-                values[first].mean(),
-                values[second].mean(),
-                min(1, len(traits) * stats.ks_2samp(values[first], values[second], method="asymp").pvalue),
-            )
-            for name, values in traits.items()
-            if min(len(first), len(second)) > 1
-        ],
-        columns=["trait", "calibration_mean", "predicted_mean", "p_value"],
-    )
-    return found[found.p_value < check_alpha(level)].sort_values("p_value", ignore_index=True)
+    data, traits = state.structure, feature_traits(state.data)
+    own = {"prediction": state.predictive.predictions(), "uncertainty": state.predictive.uncertainty()}
+    if has_links(data):
+        used = np.isin(np.arange(data.num_nodes), model.used_)
+        own |= {"degree": degrees(data), "share of neighbours with training labels": neighbour_mean(data) @ used}
+    traits |= {_unused(name, traits): values for name, values in own.items()}
+    samples = {name: (values[model.calibration_[0]], values[rows]) for name, values in traits.items()}
+    return _compared(samples, level, ["calibration_mean", "predicted_mean"])
