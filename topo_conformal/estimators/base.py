@@ -60,7 +60,7 @@ _NODE_ARRAYS = ("conditions", "weights")
     *LAYER_PARAMETERS,
     *("lifting", "backbone", "posterior", "correction", "hidden_channels", "backbone_options", "training"),
     *("device", "progress", "preparation_", "model_", "correction_", "state_", "calibration_", "choices_"),
-    *("used_", "array_positions_", "n_features_in_", "n_nodes_in_"),
+    *("used_", "array_positions_", "n_features_in_", "n_nodes_in_", "history_"),
 )
 class ConformalNodeEstimator(BaseEstimator):
     """The arguments and methods that `ConformalNodeClassifier` and `ConformalNodeRegressor` share.
@@ -107,6 +107,7 @@ class ConformalNodeEstimator(BaseEstimator):
     state_: GraphState
     calibration_: tuple[np.ndarray, np.ndarray]  # the nodes, as numbered in state_, and their labels
     array_positions_: dict[str, np.ndarray]  # where the entries of conditions or weights that are arrays belong
+    history_: Mapping[str, object]  # what `tc.predict` knows of how the labels were gathered
 
     def __init__(
         self,
