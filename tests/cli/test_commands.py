@@ -57,9 +57,54 @@ def test_predict_writes_a_set_for_each_unlabelled_node(run):
         assert words in printed
 
 
-def test_predict_says_when_the_labelled_nodes_differ(run):
+def test_predict_leads_with_the_finding_and_a_saved_model_repeats_it(run):
     write(tc.data.degrees(GRAPH) > 3)
-    assert "degree: mean" in run(f"{PREDICT} --backbone gcn").partition("WARNING")[2]
+    printed = run(f"{PREDICT} --backbone gcn --conditions auto --save model")
+    assert printed.startswith("Finding: ")
+    for words in ("degree: mean", "held out in blocks", "Estimate, not a guarantee"):
+        assert words in printed
+    assert "Guarantee:" not in printed
+    assert run(f"{PREDICT} --model model") == printed
+    with pytest.warns(tc.conformal.CalibrationWarning):
+        table = tc.predict(tc.read_graph(edges="edges.csv", nodes="nodes.csv", target="topic"), backbone="gcn")
+    assert printed.partition("Fitted on")[0].split() == table.attrs["statement"].split()
+    assert "There is no guarantee" in run(f"{PREDICT} --backbone gcn --no-repair")
+
+
+def listed_in(file):
+    return np.isin(np.arange(600), pd.read_csv(file).id.str[1:].astype(int))
+
+
+def test_after_a_review_only_a_fresh_sample_brings_the_guarantee_back(run):
+    known = np.random.default_rng(0).random(600) < 0.5
+    write(known)
+    run(f"{PREDICT} --backbone gcn --save model")
+    first = pd.read_csv("out.csv", index_col="id")
+    known[first.index[first.prediction == "a"].str[1:].astype(int)] = True
+    write(known, order=slice(None, None, -1))
+    printed = run(f"{PREDICT} --model model --sample sample.csv --sample-size 100")
+    second = pd.read_csv("out.csv", index_col="id")
+    assert second.set.equals(first.set[second.index])
+    assert "There is no guarantee" in printed
+    assert "trained on them" in " ".join(run(f"{PREDICT} --model model --refit").split())
+
+    assert "has no label" in run(f"{PREDICT} --model model --random-labels sample.csv", status=1)
+    write(known | listed_in("sample.csv"), order=slice(None, None, -1))
+    printed = run(f"{PREDICT} --model model --random-labels sample.csv --refit --conditions --save last")
+    assert printed.startswith("Guarantee: ")
+    assert tc.load("last").calibration_[0].tolist()[::-1] == np.flatnonzero(listed_in("sample.csv")).tolist()
+    assert_coverage_is_plausible(calibration=100, test=len(second) - 100)
+
+
+def test_a_sample_of_awkward_ids_is_read_back(run):
+    for file in ("nodes.csv", "edges.csv"):
+        pd.read_csv(file).replace(r"^n(\d+)$", r"=\1,0", regex=True).to_csv(file, index=False)
+    run(f"{PREDICT} --backbone mlp --sample sample.csv --sample-size 50 --keep region")
+    sample, nodes = pd.read_csv("sample.csv"), pd.read_csv("nodes.csv")
+    assert list(sample) == ["id", "region"]
+    nodes.loc[nodes.id.isin(sample.id.str[1:]), "topic"] = "a"
+    nodes.to_csv("nodes.csv", index=False)
+    assert "calibrated on 50" in run(f"{PREDICT} --backbone mlp --random-labels sample.csv")
 
 
 def test_a_saved_model_scores_a_grown_graph(run):
@@ -109,6 +154,13 @@ def test_evaluate_prints_and_writes_the_table(run):
         (f"{PREDICT} --save out.csv", "would be overwritten"),
         (f"predict {TABLES} --out nowhere/out.csv", "does not exist"),
         (f"predict {TABLES} --out out.xlsx", "must end in .csv"),
+        (f"{PREDICT} --sample nodes.csv", "would be overwritten"),
+        (f"{PREDICT} --sample out.csv", "would be overwritten"),
+        (f"{PREDICT} --sample-size 5", "Name it with --sample"),
+        (f"{PREDICT} --sample sample.csv --sample-size 0", "at least 1"),
+        (f"{PREDICT} --refit", "with --model"),
+        (f"{PREDICT} --random-labels", "with --model"),
+        (f"{PREDICT} --random-labels edges.csv", "a column named id"),
         (f"{PREDICT} --alpha 5", "between 0 and 1"),
         (f"{PREDICT} --alpha 0.001", "Label more nodes"),
         (f"{PREDICT} --conditions topic", "cannot read"),

@@ -1,7 +1,7 @@
 """The commands' arguments. Nothing heavy is imported here."""
 
-from argparse import ArgumentParser, ArgumentTypeError
-from typing import Any
+from argparse import ArgumentParser, ArgumentTypeError, _SubParsersAction
+from typing import TypedDict
 
 from ..version import __version__
 
@@ -11,13 +11,20 @@ READING = (
     *("directed", "unknown_nodes", "numeric_ids", "fill_down", "drawing", "missing", "decimal"),
 )
 LIFTING = ("graph_kernel", "feat_kernel", "C", "k", "fraction", "threshold", "t", "nu", "kappa", "laplacian", "way")
-_MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
-def _settings(text: str) -> dict[str, Any]:
+class _Repeatable(TypedDict):
+    nargs: str
+    action: str
+
+
+_MANY = _Repeatable(nargs="+", action="extend")
+
+
+def _settings(text: str) -> dict[str, float | str]:
     """Read `k=8,t=2` as a lifting's keywords."""
 
-    def value(word: str) -> Any:
+    def value(word: str) -> float | str:
         try:
             return int(word) if word.isdecimal() else float(word)
         except ValueError:
@@ -35,7 +42,7 @@ def _yes_or_no(text: str) -> bool:
     return text == "yes"
 
 
-def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
+def _command(commands: "_SubParsersAction[ArgumentParser]", name: str, summary: str) -> ArgumentParser:
     command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
     add = command.add_argument_group("input").add_argument
     add("graph", nargs="?", metavar="GRAPH", help="a .npz, .graphml or HIF .json file, or a data set such as cora")
@@ -98,6 +105,17 @@ def parser() -> ArgumentParser:
     add("--device", help="such as cuda (default: cpu)")
     add("--save", metavar="FILE", help="also save the model")
     add("--model", metavar="FILE", help="use a saved model on its graph, which may have grown")
+    add("--no-repair", action="store_false", dest="repair", help="use no blocks or weights if labels are not random")
+    add("--refit", action="store_true", help="train the --model again, with the labels that came after it")
+    add("--sample", metavar="FILE", help="also write a .csv with a random sample of the unlabelled nodes, to label")
+    add("--sample-size", type=int, metavar="N", help="its number of nodes (default: 200)")
+    add(
+        "--random-labels",
+        nargs="?",
+        const=True,
+        metavar="FILE",
+        help="calibrate on this --sample, now labelled; without a file, all labels after the --model are random",
+    )
 
     command = _command(commands, "lift", "turn a graph into a hypergraph")
     add = command.add_argument

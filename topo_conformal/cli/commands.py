@@ -2,41 +2,59 @@
 
 import textwrap
 from argparse import Namespace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from torch_geometric.data import Data
 
 import topo_conformal as tc
 
+from ..estimators import ConformalNodeEstimator
 from ..io.table_files import file_and_sheet
 from ..io.writing import check_output
 from .arguments import FILES, LIFTING, READING
 
+Result = TypeVar("Result")
 
-def _given(options: Namespace, *names: str) -> dict[str, Any]:
+
+def _given(options: Namespace, *names: str) -> dict[str, object]:
     return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
 
 
+def _with(function: Callable[..., Result], keywords: Mapping[str, object]) -> Callable[..., Result]:
+    """Bind keywords from the command line. The function checks their values, and has the defaults of the others."""
+    return partial(function, **keywords)
+
+
 def _inputs(options: Namespace) -> list[str]:
-    return [str(file_and_sheet(file)[0]) for file in (*_given(options, *FILES).values(), *(options.nodes or []))]
+    files = [*(getattr(options, name) for name in FILES), *(options.nodes or [])]
+    return [str(file_and_sheet(file)[0]) for file in files if file is not None]
 
 
-def _read(options: Namespace, **more: Any) -> Any:
+def _read(options: Namespace, keep: Sequence[str] = (), like: ConformalNodeEstimator | None = None) -> Data:
     encodings = dict(text.rpartition("=")[::2] for text in options.encoding or [])
-    return tc.read_graph(options.graph, **_given(options, *READING), encoding=encodings, **more)
+    read_graph = _with(tc.read_graph, _given(options, *READING))
+    return read_graph(options.graph, encoding=encodings, keep=keep, like=like)
 
 
-def _lifting(settings: dict[str, Any], seed: int) -> Any:
+def _lifting(settings: Mapping[str, object], seed: int) -> tc.HypergraphKernelLifting:
     """With no rule the commands take k=8, since the library's default, half of all pairs, suits small graphs only."""
     rule = {} if {"k", "fraction", "threshold"} & set(settings) else {"k": 8}
-    return tc.HypergraphKernelLifting(**{"random_state": seed, **rule, **settings}) if settings else None
+    return _with(tc.HypergraphKernelLifting, {"random_state": seed, **rule, **settings})()
+
+
+def _lifting_or_none(settings: Mapping[str, object], seed: int) -> tc.HypergraphKernelLifting | None:
+    return _lifting(settings, seed) if settings else None
 
 
 def _say(text: str) -> None:
-    print(textwrap.fill(text, 100))
+    print(textwrap.fill(text, 100, break_on_hyphens=False))
 
 
-def _labelled_graph(options: Namespace, **more: Any) -> Any:
-    data = _read(options, **more)
-    if data.y is None and more.get("like") is None:
+def _labelled_graph(options: Namespace, keep: Sequence[str] = (), like: ConformalNodeEstimator | None = None) -> Data:
+    data = _read(options, keep, like)
+    if data.y is None and like is None:
         raise ValueError("There are no labels. Name the node table's column to predict with --target.")
     return data
 
@@ -54,8 +72,8 @@ def evaluate(options: Namespace) -> None:
     settings = _given(
         options, "backbones", "methods", "alpha", "splits", "draws", "n_jobs", "scheduler", "cache", "device", "out"
     )
-    liftings = options.liftings and [_lifting(lifting, options.seed) for lifting in options.liftings]
-    table = tc.evaluate(data, liftings=liftings, random_state=options.seed, **settings)
+    liftings = options.liftings and [_lifting_or_none(lifting, options.seed) for lifting in options.liftings]
+    table = _with(tc.evaluate, settings)(data, liftings=liftings, random_state=options.seed)
     print(readable(table).to_string(index=False), end="\n\n")
     _say(LEGEND)
     if table.error.any():
@@ -64,51 +82,58 @@ def evaluate(options: Namespace) -> None:
         )
 
 
-def _explain(model: Any, found: Any) -> None:
-    groups = model.groups_
-    _say(
-        f"Guarantee: a node's {model.target.promise} with probability at least {100 * (1 - model.alpha):g}%, on "
-        "average over the nodes of each of these groups (with its number of calibration nodes):"
-    )
-    for condition, rows in groups.groupby("condition", sort=False):
-        print(f"  {condition}: " + ", ".join(f"{row.group} ({row.calibration_nodes:,})" for row in rows.itertuples()))
-    _say("Assumption: the labelled nodes are a random sample of all nodes.")
-    if found.empty:
-        _say("Check: no difference was found between labelled and unlabelled nodes, which is no proof.")
-        return
-    _say(
-        "WARNING: the labelled nodes differ from the unlabelled ones, so the guarantee may not hold. Label a random "
-        "sample of the unlabelled nodes to restore it."
-    )
-    for row in found.head(5).itertuples():
-        print(
-            f"  {row.trait}: mean {row.calibration_mean:.3g} labelled, {row.predicted_mean:.3g} unlabelled (p = "
-            f"{row.p_value:.1g})"
-        )
+def _say_statement(statement: str) -> None:
+    for line in statement.splitlines():
+        if line.startswith(" "):  # a list's entry, which wrapping would make hard to read
+            print(line)
+        else:
+            _say(line)
+
+
+def _check_outputs(options: Namespace) -> None:
+    taken = [*_inputs(options), options.model]
+    if isinstance(options.random_labels, str):
+        taken.append(options.random_labels)
+    for file, suffixes in ((options.out, [".csv"]), (options.save, []), (options.sample, [".csv"])):
+        if file is not None:
+            check_output(file, suffixes, taken)
+            taken.append(file)
+
+
+def _columns_to_read(options: Namespace, saved: ConformalNodeEstimator | None) -> list[str]:
+    """Return the columns that are conditions, or are carried into the output."""
+    from ..layer.conditions import CONDITIONS
+
+    named = [name for name in options.conditions or [] if name not in ("auto", *CONDITIONS)]
+    columns = [name.removeprefix("column:") for name in named if not name.startswith("builtin:")]
+    if saved is not None and "encoding" in saved.state_.data:
+        columns += saved.state_.data.encoding.options["keep"]
+    return list(dict.fromkeys([*columns, *(options.keep or [])]))
 
 
 def predict(options: Namespace) -> None:
-    from ..layer.conditions import CONDITIONS
     from ..prediction import prediction
 
-    check_output(options.out, [".csv"], [*_inputs(options), options.model, options.save])
-    if options.save:
-        check_output(options.save, inputs=[*_inputs(options), options.model])
-    named = [name for name in options.conditions or [] if name not in ("auto", *CONDITIONS)]
-    columns = [name.removeprefix("column:") for name in named if not name.startswith("builtin:")]
+    _check_outputs(options)
+    if options.sample_size is not None and options.sample is None:
+        raise ValueError("--sample-size needs a file to write the sample to. Name it with --sample.")
     settings = _given(options, "alpha", "conditions", "device", "backbone", "posterior")
+    settings |= _given(options, "repair", "random_labels", "refit", "sample_size")
     if options.lifting is not None:
-        settings["lifting"] = _lifting(options.lifting, options.seed)
-    saved = options.model and tc.load(options.model, **_given(options, "device"))
-    if not saved:
+        settings["lifting"] = _lifting_or_none(options.lifting, options.seed)
+    saved = _with(tc.load, _given(options, "device"))(options.model) if options.model else None
+    if saved is None:
         settings["random_state"] = options.seed
-    columns += saved.state_.data.encoding.options["keep"] if saved and "encoding" in saved.state_.data else []
-    data = _labelled_graph(options, keep=list(dict.fromkeys([*columns, *(options.keep or [])])), like=saved)
-    result = prediction(data, saved, options.keep or [], **settings)
+    data = _labelled_graph(options, _columns_to_read(options, saved), saved)
+    result = _with(prediction, settings)(data, saved, options.keep or [])
     model, table = result.model, result.table
     if options.save:
         model.save(options.save)
     tc.io.write_table(table, options.out)
+    if options.sample:
+        tc.io.write_table(result.sample, options.sample)
+
+    _say_statement(result.claim.statement)
     print(f"Fitted on {len(model.used_):,} labelled nodes and calibrated on {len(model.calibration_[0]):,}.")
     size = (
         f"set size {table.set_size.mean():.2f}"
@@ -118,7 +143,8 @@ def predict(options: Namespace) -> None:
     print(f"Wrote {len(table):,} unlabelled nodes to {options.out}: mean {size}.")
     if empty := int((table.set_size == 0 if "set" in table else table.lower.isna()).sum()):
         print(f"{empty:,} of them are empty, and count among the misses that are allowed.")
-    _explain(model, result.differences)
+    if options.sample:
+        print(f"Wrote a random sample of {len(result.sample):,} of them to {options.sample}, for you to label.")
 
 
 def lift(options: Namespace) -> None:

@@ -2,32 +2,43 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from torch_geometric.data import Data
 
-from ..checks import as_array, check_choice
+from ..checks import as_array, check_choice, check_count
 from ..conformal import CalibrationWarning
 from ..data import as_data
 from ..data.attributes import node_axes
-from ..estimators import load
+from ..data.hosts import Graph
+from ..data.nodes import Nodes
+from ..estimators import estimator_for, load
 from ..estimators.base import LAYER_PARAMETERS, ConformalNodeEstimator
-from ..evaluation import differences
-from .splitting import fit_to_labelled, recalibrate
+from ..io.writing import check_output, write_table
+from ..targets import target_of
+from .claim import Claim, claim_for
+from .history import History
+from .later import recalibrate
+from .repair import checked
+from .sample import SAMPLE_SIZE, drawn, sample_nodes
+from .splitting import fit_to_labelled
+
+File: TypeAlias = str | PathLike
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The `table` for the unlabelled nodes, the calibrated `model`, and how its nodes differ from those."""
+    """The `table` for the unlabelled nodes, the calibrated `model`, its `claim`, and a random `sample` to label."""
 
     table: pd.DataFrame
     model: ConformalNodeEstimator
-    differences: pd.DataFrame
+    claim: Claim
+    sample: pd.DataFrame
 
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
@@ -49,66 +60,111 @@ def _kept_columns(data: Data, keep: Sequence[str] | None) -> dict[str, np.ndarra
     return {name: as_array(data[check_choice("node attribute", name, of_nodes)], None) for name in names}
 
 
+def _reused(model: ConformalNodeEstimator | File, options: Mapping[str, object]) -> ConformalNodeEstimator:
+    """Return a copy of a fitted model, with these options."""
+    if fixed := set(options) - {*LAYER_PARAMETERS, "device"}:
+        raise ValueError(f"{min(fixed)} is fixed in a fitted model. Leave it out, or fit anew without the model.")
+    if not isinstance(model, ConformalNodeEstimator):
+        return _reused(load(model, device=str(options.get("device", "cpu"))), options)
+    twin = copy.copy(model)
+    if History.of(twin).weighted:  # those weights were for the nodes that were unlabelled then
+        twin.set_params(weights=None)
+    return twin.set_params(**options)
+
+
 def prediction(
-    data: object,
-    model: ConformalNodeEstimator | str | PathLike | None = None,
+    data: Graph,
+    model: ConformalNodeEstimator | File | None = None,
     keep: Sequence[str] | None = None,
-    **options: Any,
+    *,
+    repair: bool = True,
+    random_labels: bool | Nodes | File = False,
+    refit: bool = False,
+    sample_size: int = SAMPLE_SIZE,
+    **options: object,
 ) -> Prediction:
     """Do the work of `predict`, and return all that came of it."""
     graph = as_data(data)
     kept = _kept_columns(graph, keep)
-    if model is None:
-        estimator, unlabelled = fit_to_labelled(graph, **options)
-    else:
-        if fixed := set(options) - {*LAYER_PARAMETERS, "device"}:
-            raise ValueError(f"{min(fixed)} is fixed in a fitted model. Leave it out, or fit anew without the model.")
-        fitted = (
-            model if isinstance(model, ConformalNodeEstimator) else load(model, device=options.get("device", "cpu"))
+    check_count("sample_size", sample_size)
+    declared = None if random_labels is None or isinstance(random_labels, bool) else sample_nodes(graph, random_labels)
+    if model is not None:
+        estimator = _reused(model, options)
+        unlabelled, history = recalibrate(
+            estimator, graph, random_labels is True if declared is None else declared, refit
         )
-        estimator = copy.copy(fitted).set_params(**options)
-        unlabelled = recalibrate(estimator, graph)
+    elif refit or random_labels is True:
+        option = "--refit" if refit else "--random-labels without a sample"
+        raise ValueError(f"{option} is for labels that came after a model was fitted. Pass that model with --model.")
+    else:
+        estimator = estimator_for(target_of(graph.y))().set_params(**options)
+        unlabelled, history = fit_to_labelled(estimator, graph, declared, repair)
+    history = checked(estimator, unlabelled, history, repair)
+    history.store_in(estimator)
+    claim = claim_for(estimator, history)
+
     table = _rounded(estimator.predict_table(unlabelled))
     for place, (name, column) in enumerate(kept.items(), 1):
         table.insert(place, f"{name} (given)" if name in table else name, column[unlabelled].tolist())
-    return Prediction(table, estimator, differences(estimator, unlabelled))
+    places = drawn(estimator.state_.position[unlabelled], sample_size, estimator.random_state)
+    sample = table.iloc[places, : 1 + len(kept)]  # without the predictions, which could sway whoever labels it
+    table.attrs = {"claim": claim.kind, "statement": claim.statement}
+    return Prediction(table, estimator, claim, sample)
 
 
 def predict(
-    data: object,
+    data: Graph,
     *,
-    model: ConformalNodeEstimator | str | PathLike | None = None,
-    save: str | PathLike | None = None,
+    model: ConformalNodeEstimator | File | None = None,
+    save: File | None = None,
     keep: Sequence[str] | None = None,
-    **options: Any,
+    repair: bool = True,
+    random_labels: bool | Nodes | File = False,
+    refit: bool = False,
+    sample: File | None = None,
+    sample_size: int = SAMPLE_SIZE,
+    **options: object,
 ) -> pd.DataFrame:
     """Return a row for each unlabelled node, as the command `topo-conformal predict` writes it.
 
     A third of the labelled nodes calibrate, and the rest are learnt from. The guarantee assumes that the labelled
-    nodes are a random sample of all. A warning says when they do not look like one.
+    nodes are a random sample of all. Where they do not look like one, the calibration nodes are held out in blocks and
+    weighted, and the coverage is an estimate.
+
+    `table.attrs["claim"]` is `"guarantee"`, `"estimate"` or `"none"`, and `table.attrs["statement"]` says it in words.
+    If it is no guarantee, a `CalibrationWarning` says the same.
 
     Args:
         data: A partly labelled graph or hypergraph, such as `tc.read_graph` gives.
-        model: A fitted estimator or its file, to use on its own graph, which may have grown. Nothing is trained.
+        model: A fitted estimator or its file, to use on its own graph, which may have grown. Later labels of its old
+            nodes do not calibrate, and end the guarantee for the rest, unless they are `random_labels`.
         save: Also save the model to this file.
         keep: Node attributes to carry into the table; by default, the columns that `tc.read_graph` was told to keep.
+        repair: Use blocks and weights where the labelled nodes differ from the others.
+        random_labels: A labelled random sample of the nodes that were left, which then calibrates alone: the file
+            that `sample` wrote, or the nodes. With a `model`, `True` declares all later labels random.
+        refit: Train the `model` again, with the later labels and the same calibration nodes.
+        sample: Also write a random sample of the unlabelled nodes to this CSV file, for you to label.
+        sample_size: Its number of nodes.
         **options: The estimator's arguments, such as `alpha` and `conditions`.
 
     Example:
         >>> import topo_conformal as tc
         >>> data = tc.datasets.synthetic(600)
         >>> data.y[::3] = -1
-        >>> list(tc.predict(data, alpha=0.1, backbone="gcn"))
-        ['id', 'prediction', 'probability', 'set', 'set_size']
+        >>> table = tc.predict(data, alpha=0.1, backbone="gcn")
+        >>> list(table), table.attrs["claim"]
+        (['id', 'prediction', 'probability', 'set', 'set_size'], 'guarantee')
     """
-    result = prediction(data, model, keep, **options)
+    if sample is not None:
+        check_output(sample, [".csv"], [file for file in (model, save, random_labels) if isinstance(file, File)])
+    result = prediction(
+        data, model, keep, repair=repair, random_labels=random_labels, refit=refit, sample_size=sample_size, **options
+    )
     if save is not None:
         result.model.save(save)
-    if len(result.differences):
-        warnings.warn(
-            f"The labelled nodes differ from the unlabelled ones in {', '.join(result.differences.trait[:3])}, so the "
-            "guarantee may not hold. Label a random sample of the unlabelled nodes to restore it.",
-            CalibrationWarning,
-            stacklevel=2,
-        )
+    if sample is not None:
+        write_table(result.sample, sample)
+    if result.claim.kind != "guarantee":
+        warnings.warn(result.claim.statement, CalibrationWarning, stacklevel=2)
     return result.table
