@@ -65,10 +65,22 @@ def test_the_function_warns_with_the_statement_that_it_returns():
 
 def test_named_conditions_are_kept_and_covered():
     data, y = tilted()
-    result = prediction(data, conditions=["side"], **OPTIONS)
+    result = prediction(data, conditions=["auto", "side"], **OPTIONS)
+    assert set(result.model.groups_.condition) == {"all", "side"}
+    assert "automatic groups are not used" in result.claim.statement
     assert "  side: 0 (" in result.claim.statement
     margin = 3 * np.sqrt(2) * deviation(result.model, len(result.table))  # each side has half of the nodes
     assert (abs(covered(result.table, y).groupby(result.table.id % 2).mean() - 0.9) < margin).all()
+
+
+def test_a_random_sample_removes_the_weights_and_brings_the_automatic_groups_back():
+    data, y = tilted()
+    first = prediction(data, conditions=["auto", "side"], **OPTIONS)
+    sample = first.sample.id.tolist()
+    data.y[sample] = torch.from_numpy(y[sample])
+    second = prediction(data, first.model, random_labels=sample)
+    assert (second.claim.kind, second.model.weights) == ("guarantee", None)
+    assert set(second.model.groups_.condition) == {"all", "degree", "side"}
 
 
 def test_the_users_own_weights_are_kept():

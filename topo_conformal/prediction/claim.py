@@ -77,9 +77,11 @@ def _estimate(model: ConformalNodeEstimator, history: History) -> list[str]:
             f"Repair: the {len(cal):,} calibration nodes were {'held out in blocks and ' if history.blocks else ''}"
             f"weighted to resemble the unlabelled nodes. They are worth {effective_size(weights):,.0f} unweighted ones."
         )
+    if history.without_auto or is_auto(model.conditions):
+        repair += " The automatic groups are not used with weights."
     estimate = f"Estimate, not a guarantee: {_promise(model, 'about')}, on average over the unlabelled nodes"
-    if is_auto(model.conditions):
-        return [repair, f"{estimate}. The automatic groups are not used with weights, so it says nothing of any group."]
+    if len(model.groups_) == 1:
+        return [repair, f"{estimate}."]
     return [repair, f"{estimate} of each of these groups (with its number of calibration nodes):", *_groups(model)]
 
 

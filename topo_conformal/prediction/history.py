@@ -19,6 +19,7 @@ class History:
         findings: A line for each trait in which the labelled nodes differed from the others.
         blocks: The calibration nodes were held out in blocks.
         weighted: The model's `weights` are a likelihood ratio that `predict` estimated, and not the user's own.
+        without_auto: `"auto"` was taken out of the model's conditions for as long as it has those weights.
         sampled: The calibration nodes are a later sample, which the user declared random.
         reviewed: Nodes that left the pool after calibration, by being labelled in a way not known to be random.
         retired: Other labelled nodes that no longer calibrate.
@@ -27,6 +28,7 @@ class History:
     findings: list[str] = field(default_factory=list)
     blocks: bool = False
     weighted: bool = False
+    without_auto: bool = False
     sampled: bool = False
     reviewed: np.ndarray = field(default_factory=_no_nodes)
     retired: np.ndarray = field(default_factory=_no_nodes)

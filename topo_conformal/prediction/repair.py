@@ -24,15 +24,29 @@ def findings(found: pd.DataFrame) -> list[str]:
     ]
 
 
+def _has_auto(model: ConformalNodeEstimator) -> bool:
+    return any(is_auto(condition) for condition in listed(model.conditions))
+
+
 def _weigh(model: ConformalNodeEstimator, unlabelled: np.ndarray) -> None:
     position = model.state_.position
     rows, labels = model.calibration_
     weights = estimated_weights(model, position[unlabelled])
-    conditions = listed(model.conditions)
-    if conditions and all(is_auto(condition) for condition in conditions):
-        model.set_params(conditions="auto")  # which gives way to weights, unlike a list
+    # The automatic groups are sized for random labels: where hubs were labelled, those of low degree would be empty.
+    # They are not removed by set_params, which would forget the nodes that a condition's array belongs to.
+    model.conditions = [condition for condition in listed(model.conditions) if not is_auto(condition)]
     model.set_params(weights=weights[position])
     model.calibrate(np.argsort(position)[rows], labels)
+
+
+def remove_weights(model: ConformalNodeEstimator) -> None:
+    """Undo an earlier run's weighting, which was for the nodes that were unlabelled then."""
+    history = History.of(model)
+    if history.weighted:
+        model.set_params(weights=None)
+    if history.without_auto and not _has_auto(model):
+        named = listed(model.conditions)
+        model.conditions = ["auto", *named] if named else "auto"
 
 
 def checked(model: ConformalNodeEstimator, unlabelled: np.ndarray, history: History, repair: bool) -> History:
@@ -44,6 +58,7 @@ def checked(model: ConformalNodeEstimator, unlabelled: np.ndarray, history: Hist
     if not history.findings and not len(history.reviewed):
         history = replace(history, findings=findings(differences(model, unlabelled, CHECK_LEVEL)))
     weighted = bool(history.findings) and repair and model.weights is None
+    without_auto = weighted and _has_auto(model)
     if weighted:
         _weigh(model, unlabelled)
-    return replace(history, weighted=weighted)
+    return replace(history, weighted=weighted, without_auto=without_auto)

@@ -22,9 +22,8 @@ from ..estimators.base import LAYER_PARAMETERS, ConformalNodeEstimator
 from ..io.writing import check_output, write_table
 from ..targets import target_of
 from .claim import Claim, claim_for
-from .history import History
 from .later import recalibrate
-from .repair import checked
+from .repair import checked, remove_weights
 from .sample import SAMPLE_SIZE, drawn, sample_nodes
 from .splitting import fit_to_labelled
 
@@ -67,8 +66,7 @@ def _reused(model: ConformalNodeEstimator | File, options: Mapping[str, object])
     if not isinstance(model, ConformalNodeEstimator):
         return _reused(load(model, device=str(options.get("device", "cpu"))), options)
     twin = copy.copy(model)
-    if History.of(twin).weighted:  # those weights were for the nodes that were unlabelled then
-        twin.set_params(weights=None)
+    remove_weights(twin)
     return twin.set_params(**options)
 
 
