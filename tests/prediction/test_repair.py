@@ -148,3 +148,9 @@ def test_tamed_weights_keep_every_threshold_finite(count, spread):
 def test_a_mild_ratio_is_left_as_it_is():
     log_ratio = np.linspace(0.5, 0, 500)
     np.testing.assert_allclose(tamed(log_ratio, np.arange(400), alpha=0.1), np.exp(log_ratio - 0.5))
+
+
+def test_a_node_unlike_every_calibration_node_gets_a_higher_threshold():
+    scores, log_ratio = np.arange(1.0, 1001), np.r_[np.zeros(1001), 8.0]
+    weights = tamed(log_ratio, np.arange(1000), alpha=0.1)
+    assert weighted_thresholds(scores, weights[:1000], weights[1000:], 0.1).tolist() == [901, pytest.approx(945, abs=1)]

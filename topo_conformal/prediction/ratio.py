@@ -51,12 +51,13 @@ def tamed(log_ratio: np.ndarray, calibration: np.ndarray, alpha: float) -> np.nd
 
     The ratio is raised to the largest power up to 1 that leaves a quarter of the calibration nodes' effective size,
     and at least four times what `alpha` needs. A threshold is infinite where a node's own weight is over a share
-    `alpha` of the total, so weights are then clipped at about half of that.
+    `alpha` of the total, so weights are then clipped at about half of that. A node that is unlike every calibration
+    node reaches that clip, which asks for about half as many misses there.
     """
-    capped = np.minimum(log_ratio - log_ratio[calibration].max(), 0)
+    relative = log_ratio - log_ratio[calibration].max()
     least = max(_LEAST_EFFECTIVE_SHARE * len(calibration), 4 * nodes_needed(alpha))
     for power in np.linspace(1, 0.05, 20):
-        weights = np.exp(np.maximum(power * capped, -10))  # a weight near 0 would strain the conditional solver
+        weights = np.exp((power * relative).clip(-10, 10))  # a weight near 0 would strain the conditional solver
         clipped = np.minimum(weights, alpha / 2 * weights[calibration].sum())
         finite = clipped.max() <= alpha * clipped[calibration].sum()
         if finite and effective_size(weights[calibration]) >= least:
