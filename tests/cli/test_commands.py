@@ -57,6 +57,13 @@ def test_predict_writes_a_set_for_each_unlabelled_node(run):
         assert words in printed
 
 
+def test_only_allow_empty_gives_empty_sets(run):
+    assert "are empty" not in run(f"{PREDICT} --backbone gcn --alpha 0.6 --save model")
+    assert pd.read_csv("out.csv").set_size.min() == 1
+    assert "are empty" in run(f"{PREDICT} --model model --allow-empty")
+    assert pd.read_csv("out.csv").set_size.min() == 0
+
+
 def test_predict_leads_with_the_finding_and_a_saved_model_repeats_it(run):
     write(tc.data.degrees(GRAPH) > 3)
     printed = run(f"{PREDICT} --backbone gcn --conditions auto --save model")

@@ -74,12 +74,14 @@ def parser() -> ArgumentParser:
     main.add_argument("--version", action="version", version=__version__)
     commands = main.add_subparsers(dest="command", required=True)
     lifting_help = "a lifting's keywords, such as k=8,t=2, or none"
+    empty_help = "do not add the prediction to each set or interval, as in papers"
 
     add = _command(commands, "evaluate", "compare models and methods; with no input, on a generated graph").add_argument
     add("--backbones", metavar="NAME", help="such as gcn, unigcnii, topomodelx:hnhn or auto", **_MANY)
     add("--liftings", type=_settings, metavar="KEYWORDS", help=f"each {lifting_help}", **_MANY)
     add("--methods", choices=["split", "conditional", "bayes"], help="default: all", **_MANY)
     add("--alpha", type=float, help="the share of misses allowed (default: 0.1)")
+    add("--allow-empty", action="store_true", default=None, help=empty_help)
     add("--splits", type=int, help="random splits, each with its own training (default: 3)")
     add("--draws", type=int, help="calibration draws a split (default: 100)")
     add("--jobs", type=int, dest="n_jobs", metavar="N", help="processes; -1 for all cores (default: 1)")
@@ -98,6 +100,7 @@ def parser() -> ArgumentParser:
         metavar="NAME",
         help="groups to guarantee: auto (default), label, degree, a column, or no name for none",
     )
+    add("--allow-empty", action="store_true", default=None, help=empty_help)
     add("--keep", metavar="COLUMN", help="columns of the node table to carry into the output", **_MANY)
     add("--backbone", metavar="NAME", help="default: auto, a stack of models")
     add("--lifting", type=_settings, metavar="KEYWORDS", help=lifting_help)

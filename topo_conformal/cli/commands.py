@@ -69,9 +69,8 @@ def evaluate(options: Namespace) -> None:
         options.graph = "synthetic_values" if options.task == "regression" else "synthetic"
     data = _labelled_graph(options)
     print(f"{_inputs(options)[0]}: {data.num_nodes:,} nodes, target coverage {1 - (options.alpha or 0.1):g}\n")
-    settings = _given(
-        options, "backbones", "methods", "alpha", "splits", "draws", "n_jobs", "scheduler", "cache", "device", "out"
-    )
+    settings = _given(options, "backbones", "methods", "alpha", "allow_empty", "splits", "draws")
+    settings |= _given(options, "n_jobs", "scheduler", "cache", "device", "out")
     liftings = options.liftings and [_lifting_or_none(lifting, options.seed) for lifting in options.liftings]
     table = _with(tc.evaluate, settings)(data, liftings=liftings, random_state=options.seed)
     print(readable(table).to_string(index=False), end="\n\n")
@@ -117,7 +116,7 @@ def predict(options: Namespace) -> None:
     _check_outputs(options)
     if options.sample_size is not None and options.sample is None:
         raise ValueError("--sample-size needs a file to write the sample to. Name it with --sample.")
-    settings = _given(options, "alpha", "conditions", "device", "backbone", "posterior")
+    settings = _given(options, "alpha", "allow_empty", "conditions", "device", "backbone", "posterior")
     settings |= _given(options, "repair", "random_labels", "refit", "sample_size")
     if options.lifting is not None:
         settings["lifting"] = _lifting_or_none(options.lifting, options.seed)
