@@ -23,6 +23,7 @@ nav:
   - choosing.md
   - guarantees.md
   - values.md
+  - labels.md
   - lifting.md
   - backbones.md
   - hosts.md

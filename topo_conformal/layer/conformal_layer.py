@@ -77,8 +77,9 @@ class ConformalLayer:
             name, write `"builtin:degree"` or `"column:degree"`.
         score_options: Keywords of the score, such as `{"weight": 0.3}` for `"daps"`.
         temperature: T of the `"softmax"` condition.
-        weights: In place of conditions: a likelihood ratio for each node (an array, an attribute's name or a
-            function of the data), `"inverse_degree"`, or `"neighbourhood"`.
+        weights: A likelihood ratio for each node (an array, an attribute's name or a function of the data),
+            `"inverse_degree"`, or `"neighbourhood"`. They take the place of `conditions="auto"`. Conditions that you
+            name are kept, but cannot be combined with `"neighbourhood"`.
         hops: The radius of a `"neighbourhood"`.
         randomize: Randomise the thresholds, for coverage of exactly 1 - α and slightly smaller sets.
         allow_empty: By default, every set and interval holds the prediction, so none is empty. `True` gives the exact
