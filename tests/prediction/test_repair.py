@@ -154,3 +154,22 @@ def test_a_node_unlike_every_calibration_node_gets_a_higher_threshold():
     scores, log_ratio = np.arange(1.0, 1001), np.r_[np.zeros(1001), 8.0]
     weights = tamed(log_ratio, np.arange(1000), alpha=0.1)
     assert weighted_thresholds(scores, weights[:1000], weights[1000:], 0.1).tolist() == [901, pytest.approx(945, abs=1)]
+
+
+@pytest.mark.parametrize("count", [3, 8])
+def test_many_named_groups_keep_finite_intervals(count):
+    data = tc.datasets.synthetic(1200, task="regression")
+    data.y[tc.data.degrees(data) < 4] = np.nan
+    data.state = torch.arange(1200) % count
+    result = prediction(data, conditions=["auto", "state"], **OPTIONS)
+    assert result.claim.kind == "estimate"
+    assert result.model.groups_.calibration_nodes.min() > 10
+    assert np.isfinite(result.table.upper).all()
+
+
+def test_named_classes_do_not_fill_the_sets():
+    data = tc.datasets.synthetic(1500)
+    data.y[tc.data.degrees(data) < 4] = -1
+    result = prediction(data, conditions=["label"], backbone="gcn", **QUICK)
+    assert result.claim.kind == "estimate"
+    assert result.table.set_size.min() == 1

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from ..automatic import is_auto
 from ..checks import as_array, check_alpha, check_count, check_positive
+from ..conformal.basis import Basis
 from ..conformal.calibration import Alphas, Calibration, Rows
 from ..conformal.scores import Options
 from ..data import as_data
@@ -194,6 +195,11 @@ class ConformalLayer:
     def groups_(self) -> pd.DataFrame:
         """The groups whose coverage is guaranteed, with their numbers of calibration nodes."""
         return self._calibrated().calibration.groups()
+
+    @property
+    def basis_(self) -> Basis:
+        """The groups and columns that the conditions came to, for all nodes."""
+        return self._calibrated().rows.basis
 
     def group_masks(self, nodes: Nodes, y: Labels = None) -> dict[str, np.ndarray]:
         """Return the mask over `nodes` of each group in `groups_`. Groups of classes need their labels, `y`."""

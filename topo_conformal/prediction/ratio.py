@@ -8,11 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from torch_geometric.data import Data
 
 from ..conformal import nodes_needed
+from ..conformal.basis import Groups
 from ..data import degrees, neighbour_mean
 from ..estimators import ConformalNodeEstimator
 from ..evaluation.shift import feature_traits, has_links, thinned
 from ..parallel import fixed_order
-from ..predictive import ClassPredictive
+from ..predictive import ClassPredictive, Predictive
 
 _WALK_STEPS = 4
 _LEAST_EFFECTIVE_SHARE = 0.25
@@ -65,6 +66,36 @@ def tamed(log_ratio: np.ndarray, calibration: np.ndarray, alpha: float) -> np.nd
     return np.ones(len(log_ratio))
 
 
+def _group_totals(weights: np.ndarray, calibration: np.ndarray, groups: Groups, belief: Predictive) -> np.ndarray:
+    """Return each group's calibration weight. For groups of classes it is the expected one, which reads no label."""
+    if groups.of_labels and isinstance(belief, ClassPredictive):
+        return np.bincount(groups.codes, weights[calibration] @ belief.probabilities(calibration), groups.count)
+    return np.bincount(groups.codes[calibration], weights[calibration], groups.count)
+
+
+def _tail_alpha(model: ConformalNodeEstimator) -> float:
+    return model.alpha / 2 if model.nonconformity == "signed" else model.alpha
+
+
+def tamed_in_groups(weights: np.ndarray, model: ConformalNodeEstimator) -> np.ndarray:
+    """Clip the weights further, until none is over a share α of the weight of a group that its node may be in.
+
+    A group with too few calibration nodes for any weights is passed over.
+    """
+    belief, calibration, alpha = model.state_.predictive, model.calibration_[0], _tail_alpha(model)
+    partitions = [part for part in model.layer_.basis_.parts if isinstance(part, Groups)]
+    large_enough = [alpha * _group_totals(np.ones(len(weights)), calibration, part, belief) > 1 for part in partitions]
+    while True:
+        limits = np.full(len(weights), np.inf)
+        for groups, large in zip(partitions, large_enough, strict=True):
+            shares = np.where(large, alpha * _group_totals(weights, calibration, groups, belief), np.inf)
+            limits = np.minimum(limits, shares.min() if groups.of_labels else shares[groups.codes])
+        if (weights <= limits).all():
+            return weights
+        # No weight falls below the least, at which every group that is large enough passes.
+        weights = np.where(weights > limits, np.maximum(0.8 * limits, weights.min()), weights)
+
+
 def estimated_weights(model: ConformalNodeEstimator, unlabelled: np.ndarray) -> np.ndarray:
     """Return a weight for each node of a calibrated model, all in its own numbering. No calibration label is read."""
     state, calibration = model.state_, model.calibration_[0]
@@ -74,5 +105,4 @@ def estimated_weights(model: ConformalNodeEstimator, unlabelled: np.ndarray) -> 
     if has_links(state.structure):
         near = closeness(state.structure, np.isin(np.arange(len(belief)), model.used_))
         traits += [degrees(state.structure), near[0], near[-1]]
-    alpha = model.alpha / 2 if model.nonconformity == "signed" else model.alpha  # of each tail
-    return tamed(log_odds(traits, calibration, unlabelled), calibration, alpha)
+    return tamed(log_odds(traits, calibration, unlabelled), calibration, _tail_alpha(model))

@@ -10,7 +10,7 @@ from ..estimators import ConformalNodeEstimator
 from ..evaluation import differences
 from ..layer.conditions import listed
 from .history import History
-from .ratio import estimated_weights
+from .ratio import estimated_weights, tamed_in_groups
 
 CHECK_LEVEL = 0.005  # of the check before fitting and of the one after it, so 1% of false alarms in all
 _MOST_FINDINGS = 5
@@ -35,8 +35,10 @@ def _weigh(model: ConformalNodeEstimator, unlabelled: np.ndarray) -> None:
     # The automatic groups are sized for random labels: where hubs were labelled, those of low degree would be empty.
     # They are not removed by set_params, which would forget the nodes that a condition's array belongs to.
     model.conditions = [condition for condition in listed(model.conditions) if not is_auto(condition)]
-    model.set_params(weights=weights[position])
-    model.calibrate(np.argsort(position)[rows], labels)
+    nodes = np.argsort(position)[rows]
+    if model.conditions:
+        weights = tamed_in_groups(weights, model.calibrate(nodes, labels))
+    model.set_params(weights=weights[position]).calibrate(nodes, labels)
 
 
 def remove_weights(model: ConformalNodeEstimator) -> None:
