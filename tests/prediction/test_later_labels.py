@@ -97,6 +97,12 @@ def test_the_sample_follows_the_seed_and_not_the_predictions(first):
     assert abs(other.id.isin(again.id).sum() - 44.4) < 3.3 * 5.2
 
 
+def test_a_second_sample_is_not_the_rest_of_the_first(first):
+    second = prediction(labelled(FIRST, first.sample.id[::2]), first.model, sample_size=100)
+    # 100 of the 800 nodes that are left were in the first sample: 12.5 are expected, with a deviation of 3.1.
+    assert second.sample.id.isin(first.sample.id).sum() < 12.5 + 3.3 * 3.1
+
+
 def test_a_sample_calibrates_a_new_model_too(first, flagged):
     sample = prediction(labelled(FIRST, flagged), first.model).sample.id.to_numpy()
     result = prediction(labelled(FIRST, flagged, sample), random_labels=sample, backbone="gcn")

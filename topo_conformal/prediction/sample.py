@@ -14,8 +14,11 @@ SAMPLE_SIZE = 200  # at alpha=0.1, the coverage that so many calibration nodes g
 
 
 def drawn(nodes: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """Return the places in `nodes` of a random sample of them. Its order is random, so each start is a sample too."""
-    return np.argsort(uniform(seed, "sample", nodes))[:size]
+    """Return the places in `nodes` of a random sample of them. Its order is random, so each start is a sample too.
+
+    The noise changes with the number of nodes. Otherwise a second sample would be the unlabelled rest of the first.
+    """
+    return np.argsort(uniform(seed, f"sample of {len(nodes)}", nodes))[:size]
 
 
 def _ids_in(path: str | PathLike) -> pd.Series:
