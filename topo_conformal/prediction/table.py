@@ -24,6 +24,7 @@ from ..targets import target_of
 from .claim import Claim, claim_for
 from .later import recalibrate
 from .repair import checked, remove_weights
+from .rounding import rounded
 from .sample import SAMPLE_SIZE, drawn, sample_nodes
 from .splitting import fit_to_labelled
 
@@ -38,17 +39,6 @@ class Prediction:
     model: ConformalNodeEstimator
     claim: Claim
     sample: pd.DataFrame
-
-
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep four decimals of a probability, and four digits of an interval's length. Its ends are rounded outwards."""
-    if "probability" in table:
-        return table.round({"probability": 4})
-    length = (table.upper - table.lower).to_numpy()
-    size = np.where(np.isfinite(length) & (length > 0), length, np.abs(table.prediction) / 100)
-    scale = 10 ** (3 - np.floor(np.log10(np.where(size > 0, size, 1))))
-    ways = {"prediction": np.rint, "lower": np.floor, "upper": np.ceil}
-    return table.assign(**{name: to_whole(table[name] * scale) / scale for name, to_whole in ways.items()})
 
 
 def _kept_columns(data: Data, keep: Sequence[str] | None) -> dict[str, np.ndarray]:
@@ -101,7 +91,7 @@ def prediction(
     history.store_in(estimator)
     claim = claim_for(estimator, history)
 
-    table = _rounded(estimator.predict_table(unlabelled))
+    table = rounded(estimator.predict_table(unlabelled), estimator.preparation_.target)
     for place, (name, column) in enumerate(kept.items(), 1):
         table.insert(place, f"{name} (given)" if name in table else name, column[unlabelled].tolist())
     places = drawn(estimator.state_.position[unlabelled], sample_size, estimator.random_state)
