@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import topo_conformal as tc
 from topo_conformal.conformal import CalibrationWarning
@@ -125,3 +126,15 @@ def test_a_model_that_was_never_calibrated_needs_the_declaration():
     with pytest.raises(ValueError, match="--random-labels"):
         prediction(labelled(FIRST), model)
     assert calibrating(prediction(labelled(FIRST), model, random_labels=True)) == set(ORDER[300:600])
+
+
+def test_the_users_weights_get_no_guarantee(first):
+    assert prediction(labelled(FIRST), first.model, weights="inverse_degree").claim.kind == "estimate"
+
+
+def test_old_calibration_nodes_give_new_nodes_no_guarantee():
+    model = prediction(labelled(FIRST).subgraph(torch.arange(1400)), backbone="gcn", conditions=[]).model
+    with pytest.warns(CalibrationWarning, match="not quite exchangeable"):
+        claim = prediction(labelled(FIRST[FIRST < 1400]), model).claim
+    assert claim.kind == "estimate"
+    assert "others came later" in claim.statement

@@ -133,3 +133,9 @@ def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
     if (np.diff(order) != 1).any():
         grown.update(of_nodes(grown, torch.from_numpy(order)))
     return grown, np.argsort(order)
+
+
+def arrived_apart(test: np.ndarray, calibration: np.ndarray, old_nodes: int) -> bool:
+    """Tell whether only one of the two has old nodes, or only one has new nodes. The old ones are numbered first."""
+    kinds = [set(np.unique(nodes < old_nodes)) for nodes in (test, calibration)]
+    return len(test) > 0 and kinds[0] != kinds[1]

@@ -20,7 +20,7 @@ from .. import storage
 from ..checks import CalibrationWarning, check_alpha, check_device
 from ..conformal.calibration import Alphas
 from ..conformal.scores import Options
-from ..data.growth import aligned
+from ..data.growth import aligned, arrived_apart
 from ..data.hosts import Graph
 from ..data.masks import seen_in_training
 from ..data.nodes import Nodes, known_labels, without_labels
@@ -306,8 +306,7 @@ class ConformalNodeEstimator(BaseEstimator):
             )
         state = self._state(data)
         rows = state.rows(nodes)
-        old_test, old_calibration = (set(np.unique(part < self.n_nodes_in_)) for part in (rows, self.calibration_[0]))
-        if len(rows) and old_test != old_calibration:
+        if arrived_apart(rows, self.calibration_[0], self.n_nodes_in_):
             warnings.warn(
                 "Of the calibration and test nodes, some were in the training graph and others came after fit, so they "
                 "are not quite exchangeable. For the full guarantee, predict new nodes from new calibration nodes, as "

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..automatic import is_auto
+from ..data.growth import arrived_apart
 from ..estimators import ConformalNodeEstimator
 from .history import History
 from .ratio import effective_size
@@ -14,6 +15,10 @@ _LIMIT = "It can be far too high where the unlabelled nodes are unlike every lab
 _WAY_OUT = (
     "For a guarantee, draw a random sample of the unlabelled nodes with --sample FILE, label it, and run again with "
     "--random-labels FILE."
+)
+
+_ARRIVAL = (
+    "Finding: of the calibration and the unlabelled nodes, some were in the training graph and others came later."
 )
 
 
@@ -79,16 +84,24 @@ def _estimate(model: ConformalNodeEstimator, history: History) -> list[str]:
         )
     if history.without_auto or is_auto(model.conditions):
         repair += " The automatic groups are not used with weights."
+    return [repair, *_about(model)]
+
+
+def _about(model: ConformalNodeEstimator) -> list[str]:
     estimate = f"Estimate, not a guarantee: {_promise(model, 'about')}, on average over the unlabelled nodes"
     if len(model.groups_) == 1:
-        return [repair, f"{estimate}."]
-    return [repair, f"{estimate} of each of these groups (with its number of calibration nodes):", *_groups(model)]
+        return [f"{estimate}."]
+    return [f"{estimate} of each of these groups (with its number of calibration nodes):", *_groups(model)]
 
 
-def claim_for(model: ConformalNodeEstimator, history: History) -> Claim:
+def claim_for(model: ConformalNodeEstimator, history: History, unlabelled: np.ndarray) -> Claim:
     """Say what holds for the unlabelled nodes. A finding comes first."""
     found = [*_differences(history), *_reviews(model, history)]
     if not found:
+        if model.weights is not None:  # only the user knows whether they are the true likelihood ratio
+            return Claim("estimate", "\n".join(_estimate(model, history)))
+        if arrived_apart(model.state_.position[unlabelled], model.calibration_[0], model.n_nodes_in_):
+            return Claim("estimate", "\n".join([_ARRIVAL, *_about(model), _WAY_OUT]))
         return Claim("guarantee", "\n".join(_guarantee(model, history)))
     if history.findings and model.weights is not None:
         return Claim("estimate", "\n".join([*found, *_estimate(model, history), _LIMIT, _WAY_OUT]))

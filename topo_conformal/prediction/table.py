@@ -89,7 +89,7 @@ def prediction(
         unlabelled, history = fit_to_labelled(estimator, graph, declared, repair)
     history = checked(estimator, unlabelled, history, repair)
     history.store_in(estimator)
-    claim = claim_for(estimator, history)
+    claim = claim_for(estimator, history, unlabelled)
 
     table = rounded(estimator.predict_table(unlabelled), estimator.preparation_.target)
     for place, (name, column) in enumerate(kept.items(), 1):
