@@ -153,7 +153,9 @@ def groups():
         classes = not data.y.is_floating_point()
         train, val, pool = tc.split_nodes(data, (0.2, 0.1, 0.7))
         kind = tc.ConformalNodeClassifier if classes else tc.ConformalNodeRegressor
-        model = kind(backbone=backbone, posterior=None if classes else "laplace").fit(data, train, val)
+        # The upper bound on coverage is for the exact method, which may leave the prediction out.
+        model = kind(backbone=backbone, posterior=None if classes else "laplace", allow_empty=True)
+        model.fit(data, train, val)
         tables, size = {"[]": [], "auto": []}, min(1000, len(pool) // 2)
         for draw in range(100):
             cal, test = tc.split_nodes(data, (size, len(pool) - size), pool, draw)
