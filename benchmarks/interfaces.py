@@ -90,6 +90,7 @@ def _cases(n, folder):
 
 def features():
     header("Seconds", "feature", "interface", *(f"{n:,} nodes" for n in SIZES), "growth", "peer, on the smaller")
+    tc.HypergraphKernelLifting(k=8, way="local")(tc.datasets.synthetic(500))  # compile what only the larger graph uses
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         for small, large in zip(_cases(SIZES[0], Path(first)), _cases(SIZES[1], Path(second)), strict=True):
             small[2]()  # compile
