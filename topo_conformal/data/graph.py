@@ -159,6 +159,11 @@ def has_hyperedges(data: Data) -> bool:
     return "incidence_hyperedges" in data or "hyperedge_index" in data
 
 
+def has_links(data: Data) -> bool:
+    """Tell whether the data has edges or hyperedges."""
+    return data.edge_index is not None or has_hyperedges(data)
+
+
 def incidence(data: Data) -> sp.csr_array:
     """Return the [nodes, hyperedges] matrix of ones, from `incidence_hyperedges` or `hyperedge_index`."""
     data = as_data(data)

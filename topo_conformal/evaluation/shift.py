@@ -10,7 +10,8 @@ from sklearn.utils.extmath import randomized_svd
 from torch_geometric.data import Data
 
 from ..checks import check_alpha
-from ..data import degrees, feature_matrix, has_hyperedges, neighbour_mean
+from ..data import degrees, feature_matrix, neighbour_mean
+from ..data.graph import has_links
 from ..data.nodes import Nodes
 from ..estimators import ConformalNodeEstimator
 from ..randomness import generator
@@ -33,10 +34,6 @@ def feature_traits(data: Data) -> Traits:
     return dict(
         zip(getattr(data, "feature_names", [f"feature {place}" for place in range(x.shape[1])]), x.T, strict=True)
     )
-
-
-def has_links(data: Data) -> bool:
-    return data.edge_index is not None or has_hyperedges(data)
 
 
 def thinned(values: np.ndarray) -> np.ndarray:

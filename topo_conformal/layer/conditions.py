@@ -15,8 +15,9 @@ from ..automatic import is_auto
 from ..checks import CalibrationWarning, check_choice
 from ..conformal.basis import Basis, Columns, Groups, categories, quartiles
 from ..conformal.conditions import by_label, by_softmax, by_values, for_classes, predicted_names
-from ..data import degrees, has_hyperedges, incidence, links, neighbour_mean
+from ..data import degrees, incidence, links, neighbour_mean
 from ..data.cache import per_structure
+from ..data.graph import has_links
 from ..predictive import ClassPredictive, Predictive, UsersForm, ValuePredictive
 from ..randomness import generator
 from ..targets import label_vector, target_for
@@ -178,7 +179,7 @@ def _resolved(condition: Condition, place: int, context: Context, pool_groups: b
 def _automatic(context: Context) -> list[Groups]:
     """Return the target's conditions, as far as the data and the predictive allow, in groups that are large enough."""
     lacking = set()
-    if context.data.edge_index is None and not has_hyperedges(context.data):
+    if not has_links(context.data):
         lacking |= {"degree", "agreement"}
     if _widths(context.predictive) is None:
         lacking.add("width")

@@ -10,8 +10,9 @@ from torch_geometric.data import Data
 from ..conformal import nodes_needed
 from ..conformal.basis import Groups
 from ..data import degrees, neighbour_mean
+from ..data.graph import has_links
 from ..estimators import ConformalNodeEstimator
-from ..evaluation.shift import feature_traits, has_links, thinned
+from ..evaluation.shift import feature_traits, thinned
 from ..parallel import fixed_order
 from ..predictive import ClassPredictive, Predictive
 

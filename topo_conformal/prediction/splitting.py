@@ -5,9 +5,10 @@ from torch_geometric.data import Data
 
 from ..conformal import nodes_needed
 from ..data import is_labelled, split_nodes
+from ..data.graph import has_links
 from ..data.nodes import node_labels
 from ..estimators import ConformalNodeEstimator
-from ..evaluation.shift import has_links, labelling_differences
+from ..evaluation.shift import labelling_differences
 from .blocks import held_out_in_blocks
 from .history import History
 from .repair import CHECK_LEVEL, findings
