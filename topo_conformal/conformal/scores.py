@@ -32,6 +32,11 @@ CLASS_SCORES = (*_PLAIN, *RANDOMISED)
 VALUE_SCORES = ("absolute", "normalized", "signed", "cqr", "density")
 
 
+def tail_alpha(score: object, alpha: float) -> float:
+    """Return the share of misses that each of the score's thresholds may have."""
+    return alpha / 2 if score == "signed" else alpha
+
+
 def in_chunks(function: Callable[[slice], np.ndarray], rows: int) -> np.ndarray:
     """Apply a function to `range(rows)` piece by piece, on all threads."""
     if rows <= _CHUNK:

@@ -13,7 +13,7 @@ from ..automatic import is_auto
 from ..checks import as_array, check_alpha, check_count, check_positive
 from ..conformal.basis import Basis
 from ..conformal.calibration import Alphas, Calibration, Rows
-from ..conformal.scores import Options
+from ..conformal.scores import Options, tail_alpha
 from ..data import as_data
 from ..data.growth import matched
 from ..data.hosts import Graph
@@ -136,7 +136,7 @@ class ConformalLayer:
         read = predictive.for_score(self.nonconformity)
         score = score_on(data, self.nonconformity, self.score_options, read, self.random_state)
         weights = None if self.weights is None else node_weights(self.weights, self.hops, data, nodes)
-        alpha = self.alpha / 2 if self.nonconformity == "signed" else self.alpha  # of each tail
+        alpha = tail_alpha(self.nonconformity, self.alpha)
         context = Context(data, read, pool, len(nodes), alpha, self.temperature, self.random_state)
         conditions = [] if weights and is_auto(self.conditions) else self.conditions
         return Rows(nodes, predictive, score, build_basis(conditions, context, self.pool_groups), weights)

@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 
 from ..conformal import nodes_needed
 from ..conformal.basis import Groups
+from ..conformal.scores import tail_alpha
 from ..data import degrees, neighbour_mean
 from ..data.graph import has_links
 from ..estimators import ConformalNodeEstimator
@@ -74,16 +75,13 @@ def _group_totals(weights: np.ndarray, calibration: np.ndarray, groups: Groups, 
     return np.bincount(groups.codes[calibration], weights[calibration], groups.count)
 
 
-def _tail_alpha(model: ConformalNodeEstimator) -> float:
-    return model.alpha / 2 if model.nonconformity == "signed" else model.alpha
-
-
 def tamed_in_groups(weights: np.ndarray, model: ConformalNodeEstimator) -> np.ndarray:
     """Clip the weights further, until none is over a share α of the weight of a group that its node may be in.
 
     A group with too few calibration nodes for any weights is passed over.
     """
-    belief, calibration, alpha = model.state_.predictive, model.calibration_[0], _tail_alpha(model)
+    belief, calibration = model.state_.predictive, model.calibration_[0]
+    alpha = tail_alpha(model.nonconformity, model.alpha)
     partitions = [part for part in model.layer_.basis_.parts if isinstance(part, Groups)]
     large_enough = [alpha * _group_totals(np.ones(len(weights)), calibration, part, belief) > 1 for part in partitions]
     while True:
@@ -106,4 +104,4 @@ def estimated_weights(model: ConformalNodeEstimator, unlabelled: np.ndarray) -> 
     if has_links(state.structure):
         near = closeness(state.structure, np.isin(np.arange(len(belief)), model.used_))
         traits += [degrees(state.structure), near[0], near[-1]]
-    return tamed(log_odds(traits, calibration, unlabelled), calibration, _tail_alpha(model))
+    return tamed(log_odds(traits, calibration, unlabelled), calibration, tail_alpha(model.nonconformity, model.alpha))
