@@ -1,9 +1,10 @@
 """The three rules that pick each node's members from the kernel, exactly.
 
-Each returns [2, pairs]: a node in row 0 and one of its members in row 1.
+Each returns `Members`: [2, pairs] with a node in row 0 and one of its members in row 1, and the kernel's values there.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ..checks import check_memory
 from ..kernels.local import kth_largest
 from ..parallel import compiled, map_threads
 from .similarity import FIRST_TOLERANCE, Similarity
+
+Members: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 TIE = 1e-6  # values this close to a cut-off, relatively, are tied with it
 ROUNDING = 2e-8  # a user's own threshold is widened only by the error of the arithmetic
@@ -23,13 +26,19 @@ def check_size(pairs: float, rule: str) -> None:
     check_memory(f"{rule} gives about {pairs:,.0f} memberships, which", pairs * _BYTES_PER_PAIR, remedy)
 
 
+def joined(parts: list[Members]) -> Members:
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([pairs for pairs, _ in parts], axis=1), np.concatenate([values for _, values in parts])
+
+
 def _floor_under(cut: float, margin: float) -> float:
     """Return the least value that counts as at or above `cut`. A cut-off of zero admits no zero."""
     return cut - margin * abs(cut) if cut else _SMALLEST
 
 
 @compiled
-def _entries(block: np.ndarray, nodes: np.ndarray, floor: float, half: bool) -> tuple[np.ndarray, np.ndarray]:
+def _entries(block: np.ndarray, nodes: np.ndarray, floor: float, half: bool) -> Members:
     """List the block's entries at or above `floor`; with `half`, only those on or under the diagonal."""
     first = nodes[0] if half else 0
     counts = np.zeros(len(block), np.int32)
@@ -52,11 +61,11 @@ def _entries(block: np.ndarray, nodes: np.ndarray, floor: float, half: bool) -> 
     return pairs[:, :size], values[:size]
 
 
-def _collect(kernel: Similarity, floor: float, tolerance: float, rule: str) -> tuple[np.ndarray, np.ndarray]:
+def _collect(kernel: Similarity, floor: float, tolerance: float, rule: str) -> Members:
     """List all entries at or above `floor`. A symmetric kernel lists each pair once, so both ways agree."""
     counts = []
 
-    def of_block(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def of_block(nodes: np.ndarray) -> Members:
         block = kernel.columns(nodes, tolerance, int(nodes[0]) if kernel.symmetric else 0)
         pairs, values = _entries(block, nodes, floor, kernel.symmetric)
         counts.append(len(values))
@@ -64,25 +73,23 @@ def _collect(kernel: Similarity, floor: float, tolerance: float, rule: str) -> t
             check_size(2 * sum(counts) if kernel.symmetric else sum(counts), rule)
         return pairs, values
 
-    parts = map_threads(of_block, kernel.blocks())
-    if len(parts) == 1:
-        return parts[0]
-    return np.concatenate([pairs for pairs, _ in parts], axis=1), np.concatenate([values for _, values in parts])
+    return joined(map_threads(of_block, kernel.blocks()))
 
 
 @compiled
-def _admit(pairs: np.ndarray, values: np.ndarray, floor: float, mirror: bool) -> np.ndarray:
+def _admit(pairs: np.ndarray, values: np.ndarray, floor: float, mirror: bool) -> Members:
     """Keep the pairs at or above `floor`; with `mirror`, in both directions. As in `_entries`, no branch decides."""
     directions = 2 if mirror else 1
     admitted = np.empty((2, directions * np.sum(values >= floor) + 1), np.int32)
+    kept = np.empty(admitted.shape[1])
     size = 0
     for entry, value in enumerate(values):
         node, member = pairs[0, entry], pairs[1, entry]
-        admitted[0, size], admitted[1, size] = node, member
+        admitted[0, size], admitted[1, size], kept[size] = node, member, value
         size += value >= floor
-        admitted[0, size], admitted[1, size] = member, node
+        admitted[0, size], admitted[1, size], kept[size] = member, node, value
         size += (value >= floor) & mirror & (node != member)
-    return admitted[:, :size]
+    return admitted[:, :size], kept[:size]
 
 
 def sampled_columns(kernel: Similarity, tolerance: float) -> np.ndarray:
@@ -90,7 +97,7 @@ def sampled_columns(kernel: Similarity, tolerance: float) -> np.ndarray:
     return np.hstack(map_threads(lambda nodes: kernel.columns(nodes, tolerance), halves))
 
 
-def by_threshold(kernel: Similarity, threshold: float) -> np.ndarray:
+def by_threshold(kernel: Similarity, threshold: float) -> Members:
     """K_ij at or above `threshold`."""
     floor = _floor_under(threshold, ROUNDING)
     tolerance = kernel.tolerance_for(threshold)
@@ -113,7 +120,7 @@ def _guess_floor(kernel: Similarity, share: float) -> tuple[float, float]:
         tolerance = tolerance**2
 
 
-def by_fraction(kernel: Similarity, fraction: float) -> np.ndarray:
+def by_fraction(kernel: Similarity, fraction: float) -> Members:
     """K_ij at or above the interpolated 1 - fraction quantile of all n² entries.
 
     One pass keeps the entries above a guess that is safely low, and the quantile is found among those.
@@ -146,20 +153,20 @@ def by_fraction(kernel: Similarity, fraction: float) -> np.ndarray:
 
 @compiled
 def top_places(values: np.ndarray, nodes: np.ndarray, keys: np.ndarray, best: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the len(best) nodes of largest positive value, ties going to the lowest key, and the cut-off.
+    """Return the places of the len(best) largest positive values, ties going to the lowest key, and the cut-off.
 
     The cut-off is 0 if no positive value was left out.
     """
     cut = kth_largest(values, best)
     near = np.flatnonzero(values >= max(cut * (1 - TIE), _SMALLEST))
     if len(near) <= len(best):
-        return nodes[near], cut if np.sum(values > 0) > len(near) else 0.0
+        return near, cut if np.sum(values > 0) > len(near) else 0.0
     priority = np.where(values[near] > cut * (1 + TIE), -1.0, keys[nodes[near]])
-    return nodes[near[np.argsort(priority)[: len(best)]]], cut
+    return near[np.argsort(priority)[: len(best)]], cut
 
 
 @compiled
-def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int) -> tuple[np.ndarray, float]:
+def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int) -> tuple[Members, float]:
     n, width = block.shape
     # Any k rows bound each column's cut-off from below, and the rows near the block's own nodes bound it well.
     best = np.empty(k)
@@ -180,26 +187,27 @@ def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int
             else:
                 skipped[column] = max(skipped[column], value)
     pairs = np.empty((2, width * k), np.int32)
+    kept = np.empty(width * k)
     size = 0
     lowest = np.inf
     for column, node in enumerate(nodes):
-        members, cut = top_places(values[column, : sizes[column]], rows[column], keys, best)
-        pairs[0, size : size + len(members)] = node
-        pairs[1, size : size + len(members)] = members
-        size += len(members)
+        places, cut = top_places(values[column, : sizes[column]], rows[column], keys, best)
+        for place in places:
+            pairs[0, size], pairs[1, size], kept[size] = node, rows[column, place], values[column, place]
+            size += 1
         if cut > 0 or skipped[column] > 0:
             lowest = min(lowest, best[0])
-    return pairs[:, :size], lowest if lowest < np.inf else 0.0
+    return (pairs[:, :size], kept[:size]), lowest if lowest < np.inf else 0.0
 
 
-def top_of_block(kernel: Similarity, nodes: np.ndarray, k: int, keys: np.ndarray) -> np.ndarray:
+def top_of_block(kernel: Similarity, nodes: np.ndarray, k: int, keys: np.ndarray) -> Members:
     tolerance: float | None = FIRST_TOLERANCE
     while tolerance is not None:
-        pairs, cut = _top_of_block(kernel.columns(nodes, tolerance), nodes, keys, k)
+        members, cut = _top_of_block(kernel.columns(nodes, tolerance), nodes, keys, k)
         tolerance = kernel.tighter(cut, tolerance)
-    return pairs
+    return members
 
 
-def by_count(kernel: Similarity, k: int, keys: np.ndarray) -> np.ndarray:
+def by_count(kernel: Similarity, k: int, keys: np.ndarray) -> Members:
     """The k most similar nodes, or fewer: never one whose similarity is zero or less."""
-    return np.hstack(map_threads(lambda nodes: top_of_block(kernel, nodes, k, keys), kernel.blocks()))
+    return joined(map_threads(lambda nodes: top_of_block(kernel, nodes, k, keys), kernel.blocks()))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import joblib
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
@@ -164,7 +165,7 @@ class HypergraphKernelLifting(BaseTransform):
             true_scale=true_scale,
         )
 
-    def _members(self, kernel: Similarity) -> np.ndarray:
+    def _members(self, kernel: Similarity) -> rules.Members:
         if self.fraction is not None:
             return rules.by_fraction(kernel, self.fraction)
         keys = uniform(self.random_state, "tie", kernel.order)
@@ -173,9 +174,9 @@ class HypergraphKernelLifting(BaseTransform):
         if self._can_be_local() and isinstance(graph, GraphKernel):
             work = series_work(graph.kernel, graph.laplacian) if graph.dense is None else 0
             if self.way == "local" or (self.way == "auto" and work > _EXACT_WORK):
-                pairs = by_pushing(kernel, graph, k, self.threshold, keys)
-                if pairs is not None:
-                    return pairs
+                members = by_pushing(kernel, graph, k, self.threshold, keys)
+                if members is not None:
+                    return members
                 if self.way == "local" or work > _HOPELESS_WORK:
                     raise ValueError(
                         f"{graph.kernel} spreads too far over this graph for the local way to find 99% of the "
@@ -184,9 +185,7 @@ class HypergraphKernelLifting(BaseTransform):
                     )
         return rules.by_count(kernel, k, keys) if k else rules.by_threshold(kernel, self.threshold or 0.0)
 
-    def lift_topology(self, data: Data) -> Fields:
-        """Return `incidence_hyperedges`, `num_hyperedges` and, if there are features, `x_0`."""
-        data = as_data(data)
+    def _kernel_for_rule(self, data: Data) -> Similarity:
         n = data.num_nodes
         if not n:
             raise ValueError("The graph has no nodes, so there is nothing to lift.")
@@ -194,10 +193,25 @@ class HypergraphKernelLifting(BaseTransform):
             rules.check_size(self.fraction * n * n, f"fraction={self.fraction} on {n:,} nodes")
         elif self.k is not None:
             rules.check_size(min(self.k, n) * n, f"k={self.k} on {n:,} nodes")
-        kernel = self._similarity(data, true_scale=self.threshold is not None)
-        index, count = distinct_hyperedges(self._members(kernel), kernel.order.astype(np.int32))
+        return self._similarity(data, true_scale=self.threshold is not None)
+
+    def weighted_members(self, data: Graph) -> sp.csr_array:
+        """Return [centre, member], with the kernel's value for every member that the rule picks.
+
+        Nothing is dropped or merged. Under `k` and `fraction`, the values may be off by one common factor.
+        The local way's values are approximate, and never too large.
+        """
+        kernel = self._kernel_for_rule(as_data(data))
+        pairs, values = self._members(kernel)
+        return sp.csr_array((values, tuple(kernel.order.astype(np.int32)[pairs])), shape=(kernel.n, kernel.n))
+
+    def lift_topology(self, data: Data) -> Fields:
+        """Return `incidence_hyperedges`, `num_hyperedges` and, if there are features, `x_0`."""
+        data = as_data(data)
+        kernel = self._kernel_for_rule(data)
+        index, count = distinct_hyperedges(self._members(kernel)[0], kernel.order.astype(np.int32))
         lifted = {
-            "incidence_hyperedges": incidence_tensor(index, (n, count)).to(kernel.device),
+            "incidence_hyperedges": incidence_tensor(index, (kernel.n, count)).to(kernel.device),
             "num_hyperedges": count,
         }
         return lifted if data.x is None else {**lifted, "x_0": data.x}
