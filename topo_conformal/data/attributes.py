@@ -16,11 +16,16 @@ from .masks import FITTED_MASKS, stored_mask
 Fields: TypeAlias = dict[str, Any]
 Indexable: TypeAlias = Tensor | np.ndarray | sp.sparray | sp.spmatrix | list | tuple
 
-_OF_THE_GRAPH = ("class_names", "feature_names", "edge_index", "hyperedge_index", "ptr", "shape")
+# What a multiscale lifting adds to the incidence. The first two are [nodes, hyperedges], as that is.
+MEMBERSHIP_KEYS = ("membership_weights", "hyperedge_centres")
+SCALE_KEYS = (*MEMBERSHIP_KEYS, "hyperedge_scale", "scale_names")
+EDGE_SCALE = "edges"  # the name of the scale that holds the graph's own edges
+
+_OF_THE_GRAPH = ("class_names", "feature_names", "scale_names", "edge_index", "hyperedge_index", "ptr", "shape")
 _OF_EDGES = re.compile(r"(^|_)edges?(_|$)")
 # TopoModelX and TopoBench end a name with the rank of the cells that it describes.
 _OF_CELLS = re.compile(r"(^|_)hyperedges?(_|$)|^(x|batch)_[1-9]$|(laplacian|adjacency|incidence)[_-][1-9]")
-_NODES_BY_CELLS = ("incidence_hyperedges", "incidence", "incidence_1")
+_NODES_BY_CELLS = ("incidence_hyperedges", "incidence", "incidence_1", *MEMBERSHIP_KEYS)
 _CELLS_BY_NODES = ("incidence_0", "incidence_1_t")
 
 

@@ -9,10 +9,12 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import Data
 
+from .attributes import MEMBERSHIP_KEYS
+
 Prepared = TypeVar("Prepared")
 
 EDGE_KEYS = ("edge_index", "edge_weight")
-HYPEREDGE_KEYS = ("incidence_hyperedges", "hyperedge_index")
+HYPEREDGE_KEYS = ("incidence_hyperedges", "hyperedge_index", *MEMBERSHIP_KEYS, "hyperedge_scale")
 
 _prepared = WeakIdKeyDictionary()
 

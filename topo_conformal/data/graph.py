@@ -10,7 +10,7 @@ from ..checks import as_array, check_finite, check_memory
 from ..parallel import compiled, map_threads, spans, thread_count
 from .cache import per_structure
 from .hosts import as_data
-from .matrices import memberships
+from .matrices import memberships, without_diagonal
 
 _WORK_PER_THREAD = 2**21  # multiplications that are worth starting a thread for
 
@@ -202,8 +202,7 @@ def links(data: Data) -> sp.csr_array:
     members = incidence(data)
     sizes = members.sum(axis=0)
     check_memory("Joining the members of every hyperedge", 40 * (sizes**2).sum(), "Drop the largest hyperedges.")
-    joined = sp.csr_array(members @ (members.T / np.maximum(sizes - 1, 1)[:, None]))
-    return sp.csr_array(joined - sp.diags_array(joined.diagonal())).sorted_indices()
+    return without_diagonal(members @ (members.T / np.maximum(sizes - 1, 1)[:, None]))
 
 
 @per_structure

@@ -8,7 +8,7 @@ import torch
 from torch_geometric.data import Data
 
 from ..targets import label_vector
-from .attributes import of_nodes
+from .attributes import SCALE_KEYS, of_nodes
 from .graph import adjacency, has_hyperedges, incidence
 from .matrices import as_scipy
 
@@ -122,6 +122,15 @@ def matched(grown: Data, before: Data) -> np.ndarray:
     return order
 
 
+def _match_weights(grown: Data, before: Data) -> None:
+    """Leave the grown graph with weights and scales only if the earlier one had them, since a model relies on that."""
+    for key in SCALE_KEYS:
+        if key not in before:
+            del grown[key]
+        elif key not in grown and has_hyperedges(grown):
+            raise ValueError(f"The new graph lacks {key}, which the old one has. Lift it as the old one was lifted.")
+
+
 def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
     """Return the grown graph in the earlier one's form, with its nodes first, and where each of its nodes went."""
     grown = _with_earlier_names(grown, before)
@@ -129,6 +138,8 @@ def aligned(grown: Data, before: Data) -> tuple[Data, np.ndarray]:
         del grown.edge_index, grown.edge_weight
     if "incidence_1" not in before:
         del grown.incidence_1
+    if has_hyperedges(before):
+        _match_weights(grown, before)
     order = matched(grown, before)
     if (np.diff(order) != 1).any():
         grown.update(of_nodes(grown, torch.from_numpy(order)))

@@ -11,7 +11,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.data.separate import separate
 from torch_geometric.data.storage import GlobalStorage
 
-from .attributes import Indexable, node_axes, of_nodes, taken
+from .attributes import MEMBERSHIP_KEYS, SCALE_KEYS, Indexable, node_axes, of_nodes, taken
 from .cache import HYPEREDGE_KEYS
 from .matrices import AnyMatrix, membership_tensor
 
@@ -86,6 +86,7 @@ class HypergraphData(Data):
 
     In a `DataLoader` the incidences are joined block-diagonally, which a plain `Data` does not do. `subgraph`, and
     the loaders and transforms that pick nodes, keep every hyperedge with those of its members that are left.
+    The same holds for `membership_weights` and `hyperedge_centres`, where the data has them.
     """
 
     def __init_subclass__(cls) -> None:
@@ -118,7 +119,7 @@ class HypergraphData(Data):
         return copy.copy(self).update(of_nodes(self, nodes))
 
     def __cat_dim__(self, key: str, value: object, *args: object, **kwargs: object) -> int | tuple[int, int] | None:
-        if key in ("incidence_hyperedges", "incidence_1"):
+        if key in ("incidence_hyperedges", "incidence_1", *MEMBERSHIP_KEYS):
             return (0, 1)
         return super().__cat_dim__(key, value, *args, **kwargs)
 
@@ -130,6 +131,13 @@ class HypergraphData(Data):
 
 if hasattr(torch.serialization, "add_safe_globals"):  # from torch 2.4 on, PyG loads stored data sets safely
     torch.serialization.add_safe_globals([HypergraphData])
+
+
+def drop_hyperedges(data: Data) -> None:
+    """Delete the hyperedges and all that describes them, in place, to make way for those of another lifting."""
+    for key in (*HYPEREDGE_KEYS, *SCALE_KEYS, "num_hyperedges", "x_hyperedges"):
+        if key in data:
+            del data[key]
 
 
 def from_incidence(matrix: AnyMatrix, **attributes: object) -> HypergraphData:

@@ -33,6 +33,19 @@ def memberships(matrix: AnyMatrix) -> sp.csr_array:
     return ones
 
 
+def without_diagonal(matrix: sp.sparray) -> sp.csr_array:
+    matrix = sp.csr_array(matrix)
+    return sp.csr_array(matrix - sp.diags_array(matrix.diagonal())).sorted_indices()
+
+
+def sparse_tensor(matrix: sp.sparray, dtype: torch.dtype) -> Tensor:
+    """Return a SciPy matrix as a coalesced COO tensor."""
+    coo = sp.coo_array(matrix)
+    index = torch.from_numpy(np.array([coo.row, coo.col], dtype=np.int64))
+    values = torch.tensor(coo.data, dtype=dtype)
+    return torch.sparse_coo_tensor(index, values, coo.shape, check_invariants=False).coalesce()
+
+
 def incidence_tensor(index: np.ndarray, shape: tuple[int, int]) -> Tensor:
     """Return the COO tensor of the (node, hyperedge) pairs in `index`, which are sorted and distinct."""
     ones = torch.ones(index.shape[1], dtype=torch.float32)

@@ -1,6 +1,7 @@
 """TopoNetX's complexes and hypergraphs."""
 
 from collections.abc import Collection, Hashable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.sparse as sp
 from ..attributes import Fields
 from ..hypergraph import HypergraphData, from_incidence
 from ..matrices import membership_tensor, undirected_edges
+from .colored import weights_and_scales
 from .networkx import node_attributes
 
 if TYPE_CHECKING:
@@ -65,8 +67,11 @@ def from_toponetx(complex_: "tnx.Complex", rank: int | None = None) -> Hypergrap
     """Convert any TopoNetX complex: its cells of `rank`, or of all ranks above 0, become hyperedges.
 
     The nodes are in the order of the rows of the complex's own matrices, and `node_ids` names them. A complex keeps
-    its edges too, in `edge_index`. A `ColoredHyperGraph` has none.
+    its edges too, in `edge_index`. A `ColoredHyperGraph` has none, unless it has the scale `"edges"`. The weights,
+    centres and scales that `to_toponetx` wrote are read back.
     """
+    import toponetx as tnx
+
     by_rank = _cells_by_rank(complex_)
     nodes = _nodes(complex_, by_rank.pop(0, []))
     place = {node: position for position, node in enumerate(nodes)}
@@ -75,7 +80,10 @@ def from_toponetx(complex_: "tnx.Complex", rank: int | None = None) -> Hypergrap
     if (weights := _edge_weights(complex_, edges)) is not None:
         ends = np.array([[place[node] for node in edge] for edge in edges], dtype=np.int64).reshape(-1, 2)
         fields |= undirected_edges(ends.T, weights)
-    cells = [cell for r, of_rank in by_rank.items() if rank in (None, r) for cell in of_rank]
+    ranks = [r for r in by_rank if rank in (None, r)]
+    cells = [cell for r in ranks for cell in by_rank[r]]
+    if isinstance(complex_, tnx.ColoredHyperGraph) and not isinstance(complex_, tnx.CombinatorialComplex):
+        fields |= weights_and_scales(complex_, ranks, place)
     members = np.array([place[node] for cell in cells for node in cell], dtype=np.int64)
     starts = np.cumsum([0, *map(len, cells)])
     matrix = sp.csc_array((np.ones(len(members)), members, starts), shape=(len(nodes), len(cells)))
@@ -85,18 +93,22 @@ def from_toponetx(complex_: "tnx.Complex", rank: int | None = None) -> Hypergrap
 
 
 def colored_hypergraph(
-    matrix: sp.csr_array, ids: Sequence[Hashable], attributes: Sequence[Fields]
+    matrix: sp.csr_array, ids: Sequence[Hashable], attributes: Sequence[Fields], cells: Sequence[Fields] | None = None
 ) -> "tnx.ColoredHyperGraph":
-    """Build a TopoNetX hypergraph from an incidence matrix and each node's label and attributes."""
+    """Build a TopoNetX hypergraph from an incidence matrix and each node's label and attributes.
+
+    `cells` has the attributes of each hyperedge. Its `rank` is among them, unless that is 1.
+    """
     import toponetx as tnx
 
     hypergraph = tnx.ColoredHyperGraph()
     for node in ids:  # first, because rows follow the order of insertion
         hypergraph.add_cell([node], rank=0)
     by_column = matrix.tocsc()
-    for start, stop in zip(by_column.indptr[:-1], by_column.indptr[1:], strict=True):
+    for column, (start, stop) in enumerate(pairwise(by_column.indptr)):
         if start < stop:
-            hypergraph.add_cell([ids[member] for member in by_column.indices[start:stop]], rank=1)
+            members = [ids[member] for member in by_column.indices[start:stop]]
+            hypergraph.add_cell(members, **(cells[column] if cells else {}))
     for node, known in zip(ids, attributes, strict=True):  # last, because add_cell wipes them
         hypergraph.nodes[frozenset([node])].update(known)
     return hypergraph
