@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .evaluation import evaluate
     from .io import read_graph
     from .layer import ConformalLayer
-    from .lifting import HypergraphKernelLifting, graph_to_kernel_hypergraph
+    from .lifting import HypergraphKernelLifting, MultiscaleKernelLifting, graph_to_kernel_hypergraph
     from .prediction import predict
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "ConformalNodeRegressor",
     "HypergraphData",
     "HypergraphKernelLifting",
+    "MultiscaleKernelLifting",
     "bayes",
     "conformal",
     "data",
@@ -48,6 +49,7 @@ _HOMES = {
     "ConformalNodeRegressor": "estimators",
     "HypergraphData": "data",
     "HypergraphKernelLifting": "lifting",
+    "MultiscaleKernelLifting": "lifting",
     "evaluate": "evaluation",
     "graph_to_kernel_hypergraph": "lifting",
     "load": "estimators",

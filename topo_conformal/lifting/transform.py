@@ -1,21 +1,17 @@
 """The lifting as a PyG transform and as a TopoNetX-style function."""
 
-import copy
-import inspect
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
-import joblib
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from ..checks import check_choice, check_count, check_positive
-from ..data import HypergraphData, as_data, incidence
+from ..data import as_data, incidence
 from ..data.attributes import Fields
 from ..data.hosts import Graph
 from ..data.hosts.networkx import edge_tensors
@@ -26,6 +22,8 @@ from ..kernels.features import FEATURE_KERNELS
 from ..kernels.laplacian import LAPLACIANS
 from ..randomness import uniform
 from . import rules
+from .base import Lifting
+from .base import fingerprint as fingerprint
 from .hyperedges import distinct_hyperedges
 from .local_rules import by_pushing
 from .similarity import Similarity, series_work
@@ -34,16 +32,13 @@ if TYPE_CHECKING:
     import networkx as nx
     import toponetx as tnx
 
-Settings: TypeAlias = dict[str, Any]  # the lifting's arguments, by name
-
 _EXACT_WORK = 3e10  # multiplications beyond which "auto" goes local: a few seconds on two cores
 _HOPELESS_WORK = 4e13
 _RULES = ("fraction", "threshold", "k")
 _SPELLINGS = {"kernel_graph": "graph_kernel", "kernel_feat": "feat_kernel"}
-_PIPELINE_KEYS = ("transform_name", "transform_type", "preserve_edge_attr", "complex_dim", "neighborhoods")
 
 
-class HypergraphKernelLifting(BaseTransform):
+class HypergraphKernelLifting(Lifting):
     """Lift a graph to a hypergraph: node i's hyperedge holds the nodes most similar to it under C(K_v, K_x).
 
     Hyperedges of one node and repeated ones are dropped. The output keeps the input's keys and adds
@@ -93,8 +88,7 @@ class HypergraphKernelLifting(BaseTransform):
         random_state: int = 0,
         **config: Any,
     ) -> None:
-        for key in config:
-            check_choice("keyword", key, [*_PARAMETERS, *_SPELLINGS, *_PIPELINE_KEYS])
+        super().__init__(feature_lifting, random_state, [key for key in config if key not in _SPELLINGS])
         # A config that has both spellings has the usual one added by the user, so that one wins.
         self.graph_kernel = config.get("kernel_graph", "heat") if graph_kernel == "heat" else graph_kernel
         self.feat_kernel = config.get("kernel_feat", "identity") if feat_kernel == "identity" else feat_kernel
@@ -108,8 +102,6 @@ class HypergraphKernelLifting(BaseTransform):
         self.gamma = gamma
         self.laplacian = laplacian
         self.way = way
-        self.feature_lifting = feature_lifting
-        self.random_state = random_state
         self._check()
 
     def _check(self) -> None:
@@ -122,9 +114,6 @@ class HypergraphKernelLifting(BaseTransform):
                 check_choice(what, value, names)
         check_choice("laplacian", self.laplacian, LAPLACIANS)
         check_choice("way", self.way, ("auto", "dense", "series", "local"))
-        check_choice(
-            "feature_lifting", self.feature_lifting or "Identity", ("ProjectionSum", "ElementwiseMean", "Identity")
-        )
         for name in ("t", "nu", "kappa", "gamma", "fraction"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
@@ -205,16 +194,10 @@ class HypergraphKernelLifting(BaseTransform):
         pairs, values = self._members(kernel)
         return sp.csr_array((values, tuple(kernel.order.astype(np.int32)[pairs])), shape=(kernel.n, kernel.n))
 
-    def lift_topology(self, data: Data) -> Fields:
-        """Return `incidence_hyperedges`, `num_hyperedges` and, if there are features, `x_0`."""
-        data = as_data(data)
+    def _hyperedges(self, data: Data) -> Fields:
         kernel = self._kernel_for_rule(data)
         index, count = distinct_hyperedges(self._members(kernel)[0], kernel.order.astype(np.int32))
-        lifted = {
-            "incidence_hyperedges": incidence_tensor(index, (kernel.n, count)).to(kernel.device),
-            "num_hyperedges": count,
-        }
-        return lifted if data.x is None else {**lifted, "x_0": data.x}
+        return {"incidence_hyperedges": incidence_tensor(index, (kernel.n, count)).to(kernel.device)}
 
     def similarity(self, data: Graph, node: int) -> torch.Tensor:
         """Return every node's similarity to `node`: one row of the combined kernel, [nodes]."""
@@ -223,71 +206,11 @@ class HypergraphKernelLifting(BaseTransform):
         nodes = np.arange(kernel.n) if callable(self.C) else place[[node]]
         return torch.from_numpy(kernel.columns(nodes, 1e-20)[place, node if callable(self.C) else 0])
 
-    def forward(self, data: Data) -> HypergraphData:
-        lifted = HypergraphData()
-        lifted.update({**data.to_dict(), **self.lift_topology(data)})
-        del lifted.x_hyperedges, lifted.hyperedge_index  # they would describe other hyperedges
-        if data.x is not None and self.feature_lifting not in (None, "Identity"):
-            mean = self.feature_lifting == "ElementwiseMean"
-            lifted.x_hyperedges = _pool_features(lifted.incidence_hyperedges, data.x, mean)
-        return lifted
-
-    def __call__(self, data: Graph) -> HypergraphData:
-        return self.forward(as_data(data))
-
-    def settings(self) -> Settings:
-        """Return the arguments that make this lifting again."""
-        return {name: getattr(self, name) for name in _PARAMETERS}
-
-    def get_params(self, deep: bool = True) -> Settings:
-        """Return `settings`, under scikit-learn's name."""
-        return self.settings()
-
     def set_params(self, **changes: Any) -> Self:
         """Change arguments, as in `model.set_params(lifting__k=3)`. A rule replaces the earlier one."""
-        settings = self.settings()
         if changes.keys() & set(_RULES):
-            settings |= dict.fromkeys(_RULES)
-        for name, value in HypergraphKernelLifting(**settings | changes).settings().items():
-            setattr(self, name, value)
-        return self
-
-    def __sklearn_clone__(self) -> Self:
-        return copy.copy(self)  # a subclass may take other arguments
-
-    def __repr__(self) -> str:
-        # PyG compares this text to spot a stale pre_transform, so it must change with any setting.
-        changed = {name: value for name, value in self.settings().items() if value != _PARAMETERS[name]}
-        shown = (f"{name}={fingerprint(value) if callable(value) else repr(value)}" for name, value in changed.items())
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-
-_PARAMETERS = {
-    name: parameter.default
-    for name, parameter in inspect.signature(HypergraphKernelLifting).parameters.items()
-    if name != "config"
-}
-
-
-def fingerprint(function: Callable) -> str:
-    """Name a callable in a way that is the same in every process and changes with its code and constants."""
-    parts: object = function
-    if inspect.isfunction(function):
-        code = function.__code__
-        used = inspect.getclosurevars(function)
-        values = [*code.co_consts, *(function.__defaults__ or ()), *used.nonlocals.values(), *used.globals.values()]
-        parts = (code.co_code, code.co_names, [v for v in values if isinstance(v, Real | str | np.ndarray)])
-    return f"<{getattr(function, '__name__', type(function).__name__)} {joblib.hash(parts)[:8]}>"
-
-
-def _pool_features(incidence_matrix: torch.Tensor, x: torch.Tensor, mean: bool) -> torch.Tensor:
-    nodes, hyperedges = incidence_matrix.indices()
-    x = x.to_dense() if x.is_floating_point() else x.to_dense().float()
-    sizes = torch.bincount(hyperedges, minlength=incidence_matrix.shape[1])
-    members = nodes[torch.argsort(hyperedges, stable=True)]
-    table = x.reshape(len(x), -1)
-    pooled = torch.nn.functional.embedding_bag(members, table, sizes.cumsum(0) - sizes, mode="sum")
-    return (pooled / sizes[:, None] if mean else pooled).reshape(len(sizes), *x.shape[1:])
+            changes = dict.fromkeys(_RULES) | changes
+        return super().set_params(**changes)
 
 
 def graph_to_kernel_hypergraph(

@@ -5,7 +5,7 @@ from ..bayes.curvature import Curvature
 from ..bayes.posterior import Evidence
 from ..io.encoding import Column, Encoding
 from ..kernels.kriging import Kriging
-from ..lifting import HypergraphKernelLifting
+from ..lifting import HypergraphKernelLifting, MultiscaleKernelLifting
 from ..parts import saved
 
 saved("heat kernel", "t")(kernels.Heat)
@@ -16,6 +16,7 @@ saved(
     *("graph_kernel", "feat_kernel", "C", "fraction", "threshold", "k", "t", "nu", "kappa", "gamma"),
     *("laplacian", "way", "feature_lifting", "random_state"),
 )(HypergraphKernelLifting)
+saved("multiscale lifting", "scales", "kernels", "edges", "feature_lifting", "random_state")(MultiscaleKernelLifting)
 
 saved("column", "name", "fill", "marks_gaps", "offset", "categories")(Column)
 saved("encoding", "columns", "target", "class_names", "options")(Encoding)
