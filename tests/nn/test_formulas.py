@@ -11,7 +11,8 @@ from torch.nn.functional import leaky_relu
 
 import topo_conformal as tc
 from tests.support import graph_data
-from topo_conformal.nn.topomodelx import model_class
+from topo_conformal.nn import structure_needed
+from topo_conformal.nn.topomodelx import UNWEIGHTED, model_class
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
@@ -20,7 +21,7 @@ PLAIN = torch.cat([torch.rand(10, 6, generator=RANDOM) < 0.4, torch.ones(10, 1)]
 B = torch.cat([PLAIN, torch.eye(10)], dim=1)  # with a hyperedge for each node alone
 X = torch.randn(10, 8, generator=RANDOM)
 DATA = tc.data.from_incidence(PLAIN, x=X)
-D_V, D_E = B.sum(1), B.sum(0)
+WEIGHTS = PLAIN * (0.1 + 2 * torch.rand(PLAIN.shape, generator=RANDOM))
 
 
 def one_layer(name):
@@ -30,80 +31,112 @@ def one_layer(name):
     return net
 
 
+@pytest.fixture(params=["unweighted", "weighted"])
+def plain(request):
+    """The incidence with the members' weights, and the data that has them."""
+    if request.param == "unweighted":
+        return PLAIN, DATA
+    return WEIGHTS, tc.data.from_incidence(PLAIN, x=X, membership_weights=WEIGHTS.to_sparse())
+
+
+def with_loops(b):
+    return torch.cat([b, torch.eye(10)], dim=1)
+
+
 def member_means(b, x):
-    return torch.stack([x[column > 0].mean(0) for column in b.T])
+    return torch.stack([torch.tensordot(column / column.sum(), x, 1) for column in b.T])
 
 
-def unigcn_step(x):
-    return torch.diag(D_V**-0.5) @ B @ torch.diag(member_means(B, D_V) ** -0.5) @ member_means(B, x)
+def hgnn(layer, b):
+    root = torch.diag(b.sum(1) ** -0.5)
+    return root @ b @ torch.diag(1 / b.sum(0)) @ b.T @ root @ layer.linear(X) + layer.bias
 
 
-def unigat(layer):
+def unigcn_step(b, x):
+    return torch.diag(b.sum(1) ** -0.5) @ b @ torch.diag(member_means(b, b.sum(1)) ** -0.5) @ member_means(b, x)
+
+
+def unigat(layer, b):
     x = layer.linear(X).view(10, 4, 2)
-    h = member_means(B, x)
+    h = member_means(b, x)
     logits = leaky_relu((x * layer.attention[0]).sum(2)[:, None] + (h * layer.attention[1]).sum(2), 0.2)
-    attention = logits.masked_fill(B[..., None] == 0, -math.inf).softmax(dim=1)
+    attention = (logits + b.log()[..., None]).softmax(dim=1)
     return torch.einsum("ieh,ehc->ihc", attention, h).flatten(1) + layer.bias
 
 
-def hnhn(layer):
-    up, down = B.T * D_V**-0.5, B * D_E**-1.5
+def hnhn(layer, b):
+    up, down = b.T * b.sum(1) ** -0.5, b * (b > 0).sum(0) ** -1.5
     hyperedges = (up / up.sum(1, keepdim=True) @ layer.linear(X) + layer.hyperedge_bias).relu()
     return down / down.sum(1, keepdim=True) @ layer.back(hyperedges) + layer.bias
 
 
-def deep_set(block, x):
-    return block.decode(block.encode(x).relu().sum(0))
+def deep_set(block, x, weights):
+    return block.decode(weights @ block.encode(x).relu())
 
 
-def set_transformer(block, x):
+def set_transformer(block, x, weights):
     keys, values = block.keys(x).view(-1, 4, 2), block.values(x).view(-1, 4, 2)
-    attention = leaky_relu((keys * block.seed).sum(2), 0.2).softmax(dim=0)
+    attention = (leaky_relu((keys * block.seed).sum(2), 0.2) + weights.log()[:, None]).softmax(dim=0)
     y = block.first_norm((block.seed + (attention[..., None] * values).sum(0)).flatten())
     return block.second_norm(y + block.mlp(y).relu())
 
 
-def allset(layer, of_set):
-    hyperedges = torch.stack([of_set(layer.up, X[column > 0]) for column in B.T]).relu()
-    return torch.stack([of_set(layer.down, hyperedges[row > 0]) for row in B])
+def allset(layer, b, of_set):
+    hyperedges = torch.stack([of_set(layer.up, X, column) for column in b.T]).relu()
+    return torch.stack([of_set(layer.down, hyperedges, row) for row in b])
 
 
 FORMULAS = {
-    "hgnn": lambda f: (
-        torch.diag(D_V**-0.5) @ B @ torch.diag(1 / D_E) @ B.T @ torch.diag(D_V**-0.5) @ f.linear(X) + f.bias
-    ),
-    "unigcn": lambda f: f.linear(unigcn_step(X)) + f.bias,
-    "unisage": lambda f: f.linear(X + member_means(PLAIN.T, member_means(PLAIN, X))) + f.bias,
-    "unigin": lambda f: f.linear((1 + f.eps) * X + PLAIN @ member_means(PLAIN, X)) + f.bias,
-    "unigat": unigat,
-    "hnhn": hnhn,
-    "allset": lambda f: allset(f, deep_set),
-    "allset_transformer": lambda f: allset(f, set_transformer),
+    "hgnn": lambda f, b: hgnn(f, with_loops(b)),
+    "unigcn": lambda f, b: f.linear(unigcn_step(with_loops(b), X)) + f.bias,
+    "unisage": lambda f, b: f.linear(X + member_means(b.T, member_means(b, X))) + f.bias,
+    "unigin": lambda f, b: f.linear((1 + f.eps) * X + b @ member_means(b, X)) + f.bias,
+    "unigat": lambda f, b: unigat(f, with_loops(b)),
+    "hnhn": lambda f, b: hnhn(f, with_loops(b)),
+    "allset": lambda f, b: allset(f, with_loops(b), deep_set),
+    "allset_transformer": lambda f, b: allset(f, with_loops(b), set_transformer),
 }
 
 
 @pytest.mark.parametrize("name", FORMULAS)
-def test_layers_follow_their_papers(name):
-    net = one_layer(name)
-    ours, theirs = net.embed(DATA), FORMULAS[name](net.layers[0])
+def test_layers_follow_their_papers(name, plain):
+    net, (b, data) = one_layer(name), plain
+    ours, theirs = net.embed(data), FORMULAS[name](net.layers[0], b)
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
     gradients = [torch.autograd.grad(out.sin().sum(), list(net.layers.parameters())) for out in (ours, theirs)]
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
 
 
-def test_unigcnii_follows_its_paper():
-    net, beta = one_layer("unigcnii"), math.log(1.5)
+def test_unigcnii_follows_its_paper(plain):
+    net, beta, (b, data) = one_layer("unigcnii"), math.log(1.5), plain
     first = net.first(X).relu()
     mapping = (1 - beta) * torch.eye(8) + beta * net.layers[0].weight
-    torch.testing.assert_close(net.embed(DATA), ((0.9 * unigcn_step(first) + 0.1 * first) @ mapping.T).relu())
+    expected = ((0.9 * unigcn_step(with_loops(b), first) + 0.1 * first) @ mapping.T).relu()
+    torch.testing.assert_close(net.embed(data), expected)
 
 
-def test_edhnn_follows_its_paper():
-    net = one_layer("edhnn")
+def test_edhnn_follows_its_paper(plain):
+    net, b, data = one_layer("edhnn"), with_loops(plain[0]), plain[1]
     first = net.first(X).relu()
-    messages = (net.rho_node(first)[:, None] + net.rho_hyperedge(B.T @ net.phi(first))).relu()
-    expected = net.psi(((B[..., None] * messages).sum(1) + first) / 2).relu()
-    torch.testing.assert_close(net.embed(DATA), expected, atol=1e-5, rtol=1e-5)
+    messages = (net.rho_node(first)[:, None] + net.rho_hyperedge(b.T @ net.phi(first))).relu()
+    expected = net.psi(((b[..., None] * messages).sum(1) + first) / 2).relu()
+    torch.testing.assert_close(net.embed(data), expected, atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name in tc.nn.BACKBONES if structure_needed(name) == "hypergraph"])
+def test_weights_matter_where_they_can_and_tiny_ones_do_no_harm(name):
+    def with_weights(weights):
+        data.membership_weights = weights.to_sparse()  # on the same incidence, whose matrices are remembered
+        return net(data)
+
+    net, data = tc.nn.build(name, 8, 32, 2).eval(), tc.data.from_incidence(PLAIN, x=X)
+    unweighted = net(data)
+    assert torch.equal(with_weights(PLAIN), unweighted)
+    assert torch.equal(with_weights(WEIGHTS), unweighted) == (name in [f"topomodelx:{own}" for own in UNWEIGHTED])
+    outputs = with_weights(WEIGHTS * torch.tensor([1e-36] + 6 * [1]))
+    outputs.sum().backward()
+    assert outputs.isfinite().all()
+    assert all(weight.grad is None or weight.grad.isfinite().all() for weight in net.parameters())
 
 
 def test_unisage_equals_topomodelx():

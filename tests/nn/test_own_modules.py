@@ -228,3 +228,20 @@ def test_pygs_layers_get_the_attributes_that_they_were_built_for():
     pairs = forms.native_hypergraph(data, 50).incidence_hyperedges.indices()
     data, conv = HyperGraphData(data.x, pairs, torch.randn(50, 12)), pyg.HypergraphConv(12, 5, use_attention=True)
     assert torch.equal(tc.nn.wrap(conv)(data), conv(data.x, pairs, hyperedge_attr=data.edge_attr))
+
+
+def test_a_module_gets_the_membership_weights_in_its_precision_or_else_ones():
+    class Pool(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.linear = nn.Linear(12, 2).double()
+
+        def forward(self, x, membership_weights):
+            return self.linear(membership_weights @ (membership_weights.T @ x))
+
+    graph, net = tc.datasets.synthetic(NODES), tc.nn.wrap(Pool())
+    assert net.needs_lifting(graph)
+    for lifting in (tc.MultiscaleKernelLifting(), tc.HypergraphKernelLifting(k=4)):
+        data = lifting(graph)
+        weights = torch.tensor(tc.data.weighted_incidence(data).toarray())
+        torch.testing.assert_close(net.raw(data), net.module(data.x.double(), weights))

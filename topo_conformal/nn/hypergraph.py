@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from . import step as steps
 from .backbone import AffineLayer, Backbone
-from .graph import attention_weights
+from .graph import attention_weights, scaled
 from .sparse import Dropout, Features, Linear, SparseMatrix, linear
 from .step import Step, memberships, weighting
 
@@ -106,7 +106,10 @@ class HNHNLayer(_Layer):
 
 
 class _Pairs:
-    """The step with a stop at each (node, hyperedge) pair, for messages that depend on both."""
+    """The step with a stop at each (node, hyperedge) pair, for messages that depend on both.
+
+    All that goes to a hyperedge or back to a node is multiplied by the weight of the membership.
+    """
 
     def __init__(self, data: Data, like: Tensor) -> None:
         b = memberships(data)
@@ -117,7 +120,7 @@ class _Pairs:
         self.member_mean = SparseMatrix.of(steps.means(b)[0], like)
         self.of_node = SparseMatrix.of(nodes, like)
         self.of_hyperedge = SparseMatrix.of(hyperedges, like)
-        self.to_node = SparseMatrix.of(nodes.T, like)
+        self.to_node = SparseMatrix.of(scaled(nodes.T, columns=b.data), like)
 
 
 class UniGATLayer(_Layer):
@@ -212,6 +215,7 @@ class AllSetLayer(nn.Module):
 class AllSetTransformerLayer(AllSetLayer):
     """Chien et al. (2022): the functions of a set are Set Transformers."""
 
+    prepare = staticmethod(weighting(steps.relative_weights))
     block = _SetTransformer
 
 

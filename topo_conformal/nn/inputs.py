@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric.data.storage import recursive_apply
 
 from ..data import incidence
+from ..data.attributes import MEMBERSHIP_KEYS
 from ..data.cache import HYPEREDGE_KEYS, remembered
 from ..data.hosts.pyg import as_given
 from ..data.matrices import membership_tensor
@@ -24,9 +25,9 @@ _ALIASES = {
     "incidence": "incidence_hyperedges",
     "incidence_1": "incidence_hyperedges",
 }
-_FROM_HYPEREDGES = ("incidence_hyperedges", "hyperedge_index", "x_hyperedges")
+_FROM_HYPEREDGES = ("incidence_hyperedges", "hyperedge_index", "x_hyperedges", "membership_weights")
 _MAY_BE_NONE = ("edge_weight", "edge_attr", "batch")
-_IN_ITS_PRECISION = ("x", "x_0", "x_hyperedges", "edge_weight", "edge_attr", "incidence_hyperedges")
+_IN_ITS_PRECISION = ("x", "x_0", "x_hyperedges", "edge_weight", "edge_attr", "incidence_hyperedges", *MEMBERSHIP_KEYS)
 
 
 def required_inputs(module: nn.Module) -> list[str]:

@@ -1,4 +1,7 @@
-"""The step that all hypergraph networks share: from nodes to hyperedges, and back."""
+"""The step that all hypergraph networks share: from nodes to hyperedges, and back.
+
+The incidence B holds the members' weights, where the data has them. Sums, means and degrees are then weighted.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ import scipy.sparse as sp
 from torch import Tensor
 from torch_geometric.data import Data
 
-from ..data import incidence
+from ..data import incidence, weighted_incidence
 from .graph import row_means, scaled
 from .sparse import SparseMatrix
 
@@ -25,9 +28,9 @@ class Step:
         return self.down @ (self.up @ x)
 
 
-def memberships(data: Data, loops: bool = True) -> sp.csr_array:
+def memberships(data: Data, loops: bool = True, weighted: bool = True) -> sp.csr_array:
     """Return the incidence without empty hyperedges, and by default with one more for each node alone."""
-    matrix = incidence(data)
+    matrix = weighted_incidence(data) if weighted else incidence(data)
     matrix = matrix[:, np.flatnonzero(matrix.sum(axis=0))]
     return sp.csr_array(sp.hstack([matrix, sp.eye_array(data.num_nodes)])) if loops else matrix
 
@@ -46,6 +49,15 @@ def weighting(
 
 def sums(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
     return b.T, b
+
+
+def _relative_to_largest(matrix: sp.sparray) -> sp.csr_array:
+    return scaled(matrix, rows=1 / matrix.max(axis=1).toarray().ravel())
+
+
+def relative_weights(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
+    """Each set's weights over its largest. Attention does not see that factor, and tiny weights would give it 0/0."""
+    return _relative_to_largest(b.T), _relative_to_largest(b)
 
 
 def means(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
@@ -69,6 +81,10 @@ def unigcn_weights(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
     return up, scaled(b, degree**-0.5, (up @ degree) ** -0.5)
 
 
-def hnhn_weights(b: sp.csr_array) -> tuple[sp.sparray, sp.sparray]:
-    """Weighted means: members by degree^β, hyperedges by size^α, with the paper's α = -1.5 and β = -0.5."""
-    return row_means(scaled(b.T, columns=b.sum(axis=1) ** -0.5)), row_means(scaled(b, columns=b.sum(axis=0) ** -1.5))
+def hnhn_weights(b: sp.csr_array, alpha: float = -1.5, beta: float = -0.5) -> tuple[sp.sparray, sp.sparray]:
+    """Weighted means: members by degree^β, hyperedges by size^α. The defaults are the paper's.
+
+    The size counts the members. Were it the sum of their weights, a weak edge would count for more than a strong one.
+    """
+    sizes = b.sign().sum(axis=0)
+    return row_means(scaled(b.T, columns=b.sum(axis=1) ** beta)), row_means(scaled(b, columns=sizes**alpha))

@@ -15,9 +15,9 @@ from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from .backbone import Backbone
-from .graph import row_means, scaled
+from .graph import scaled
 from .sparse import SparseMatrix
-from .step import memberships
+from .step import hnhn_weights, memberships
 
 CLASSES = {
     "unigcn": "UniGCN",
@@ -32,6 +32,7 @@ CLASSES = {
     "hypersage": "HyperSAGE",
 }
 _UNNORMALISED = ("unigcn", "unigin", "hypergat")  # they only add, so they get D_v^-½ B D_e^-½ in place of B
+UNWEIGHTED = ("allset_transformer", "hmpnn", "hypersage")  # they pass messages by the positions of B's entries alone
 
 
 def model_class(name: str) -> type[nn.Module]:
@@ -66,6 +67,10 @@ def _plain(data: Data, like: Tensor) -> Tensor:
     return _coo(memberships(data), like)
 
 
+def _unweighted(data: Data, like: Tensor) -> Tensor:
+    return _coo(memberships(data, weighted=False), like)
+
+
 def _normalised(data: Data, like: Tensor) -> Tensor:
     b = memberships(data)
     return _coo(scaled(b, b.sum(axis=1) ** -0.5, b.sum(axis=0) ** -0.5), like)
@@ -79,9 +84,7 @@ class _HNHNMeans:
     beta: float
 
     def __call__(self, data: Data, like: Tensor) -> tuple[Tensor, Tensor]:
-        b = memberships(data)
-        up = row_means(scaled(b.T, columns=b.sum(axis=1) ** self.beta))
-        down = row_means(scaled(b, columns=b.sum(axis=0) ** self.alpha))
+        up, down = hnhn_weights(memberships(data), self.alpha, self.beta)
         return _coo(up, like), _coo(down, like)
 
 
@@ -118,7 +121,10 @@ class TopoModelX(Backbone):
     def embed(self, data: Data) -> Tensor:
         x = self.features(data)  # this checks them, but TopoModelX needs them dense
         x = data.x.to_dense().to(self.head.weight) if isinstance(x, SparseMatrix) else x
-        b = self.structure(data, _normalised if self.name in _UNNORMALISED else _plain)
+        if self.name in UNWEIGHTED:
+            b = self.structure(data, _unweighted)
+        else:
+            b = self.structure(data, _normalised if self.name in _UNNORMALISED else _plain)
         if self.name == "hmpnn":
             return self.model(x, (b.T @ x) / (b.T @ x.new_ones(len(x), 1)), b)[0]
         if self.name == "hypersage":
