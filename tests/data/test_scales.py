@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import torch
-from torch_geometric.data import Batch, InMemoryDataset
+from torch_geometric.data import Batch, Data, InMemoryDataset
 from torch_geometric.loader import DataLoader
 from torch_geometric.transforms import RemoveIsolatedNodes
 
@@ -47,6 +47,21 @@ def test_a_stored_data_set_batches_and_comes_apart(tmp_path):
     for back, graph in zip(batch.to_data_list(), graphs, strict=True):
         assert back.scale_names == graph.scale_names
         assert_links(back, links(graph))
+
+
+class DomainData(Data):
+    """What TopoBench's loader puts the graphs in: only the name of a sparse matrix decides how it is joined."""
+
+    def __cat_dim__(self, key, value, *args, **kwargs):
+        if "incidence" in key:
+            return (0, 1)
+        return -1 if "index" in key else 0
+
+
+def test_a_batch_of_topobench_is_read():
+    graphs = [lifted(graph) for graph in (nx.cycle_graph(4), nx.empty_graph(2), nx.wheel_graph(7), nx.path_graph(3))]
+    theirs = Batch.from_data_list([DomainData(**graph.to_dict()) for graph in graphs])
+    assert_links(theirs, links(Batch.from_data_list(graphs)))
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ _READERS = (
     pyg.node_count,
     pyg.hypergraph_pairs,
     topobench.native_hypergraph,
+    topobench.stacked_memberships,
     pyg.sparse_edges,
     topomodelx.cells,
     masks_for_indices,

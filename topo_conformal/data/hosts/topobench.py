@@ -1,4 +1,4 @@
-"""TopoBench's own forms: the items of its data sets, and its native hypergraphs."""
+"""TopoBench's own forms: the items of its data sets, its batches, and its native hypergraphs."""
 
 from typing import TypeGuard
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from ..attributes import Fields
+from ..attributes import MEMBERSHIP_KEYS, Fields
 from ..cache import remembered
 from ..matrices import membership_tensor
 from .pyg import moved_pairs
@@ -48,3 +48,34 @@ def native_hypergraph(data: Data, fields: Fields) -> Fields:
     ):
         return moved_pairs(fields)
     return {}
+
+
+def _on_the_diagonal(incidence: Tensor, stacked: list[Tensor]) -> Fields:
+    """Shift each node's entries to its graph's columns. The weights show how far: they have the incidence's pattern."""
+    nodes, columns = incidence.coalesce().indices()
+    weighted_nodes, own_columns = stacked[0].coalesce().indices()
+    if not torch.equal(nodes, weighted_nodes):
+        return {}  # they describe other hyperedges, which their readers report
+    shift = nodes.new_zeros(len(incidence))
+    shift[nodes] = columns - own_columns
+    joined = {}
+    for key, matrix in zip(MEMBERSHIP_KEYS, stacked, strict=False):
+        matrix = matrix.coalesce()
+        rows, places = matrix.indices()
+        index = torch.stack([rows, places + shift[rows]])
+        joined[key] = torch.sparse_coo_tensor(index, matrix.values(), incidence.shape, check_invariants=True).coalesce()
+    return joined
+
+
+def stacked_memberships(data: Data, fields: Fields) -> Fields:
+    """Read a batch in which the weights and centres of all graphs start at column 0.
+
+    TopoBench's loader joins a sparse matrix block-diagonally only if its name is that of an incidence or a Laplacian.
+    """
+    if not all(key in fields for key in ("ptr", "incidence_hyperedges", "membership_weights")):
+        return {}
+    incidence = fields["incidence_hyperedges"]
+    stacked = [fields[key] for key in MEMBERSHIP_KEYS if key in fields]
+    if stacked[0].shape == incidence.shape or not all(matrix.is_sparse for matrix in (incidence, *stacked)):
+        return {}
+    return remembered([incidence, *stacked], "diagonal", lambda: _on_the_diagonal(incidence, stacked))
