@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from .evaluation import evaluate
     from .io import read_graph
     from .layer import ConformalLayer
-    from .lifting import HypergraphKernelLifting, MultiscaleKernelLifting, graph_to_kernel_hypergraph
+    from .lifting import (
+        HypergraphKernelLifting,
+        MultiscaleKernelLifting,
+        graph_to_kernel_hypergraph,
+        graph_to_multiscale_hypergraph,
+    )
     from .prediction import predict
 
 __all__ = [
@@ -30,6 +35,7 @@ __all__ = [
     "datasets",
     "evaluate",
     "graph_to_kernel_hypergraph",
+    "graph_to_multiscale_hypergraph",
     "io",
     "kernels",
     "lifting",
@@ -52,6 +58,7 @@ _HOMES = {
     "MultiscaleKernelLifting": "lifting",
     "evaluate": "evaluation",
     "graph_to_kernel_hypergraph": "lifting",
+    "graph_to_multiscale_hypergraph": "lifting",
     "load": "estimators",
     "predict": "prediction",
     "read_graph": "io",

@@ -1,16 +1,18 @@
 import networkx as nx
 import numpy as np
 import pytest
+import toponetx as tnx
 import torch
+import yaml
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from torch_geometric.data import Data
 
 import topo_conformal as tc
 from tests.lifting import oracle
-from tests.support import graph_data
+from tests.support import QUICK, graph_data, problem, regions
 from topo_conformal.data.attributes import SCALE_KEYS
-from topo_conformal.lifting import multiscale
+from topo_conformal.lifting import multiscale, pipelines
 from topo_conformal.storage import schema  # noqa: F401 (importing it registers the lifting)
 from topo_conformal.storage.codec import Reader, Writer
 
@@ -162,3 +164,55 @@ def test_a_stored_lifting_outlives_the_defaults(data, monkeypatch):
 def test_bad_options_name_their_cause(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Lifting(**options)
+
+
+def test_the_pipelines_config(data):
+    transforms, config = {}, yaml.safe_load(pipelines.MULTISCALE_CONFIG.read_text())
+    tc.lifting.register(transforms)
+    assert repr(transforms[config["transform_name"]](**config)) == "MultiscaleKernelLifting()"
+    config |= yaml.safe_load("scales: {near: {t: 2, k: 8}}")
+    assert_links(Lifting(**config)(data), links(Lifting({"near": Single(t=2, k=8)})(data)))
+
+
+def test_in_toponetx_each_scale_is_a_rank_with_weights_and_centres():
+    graph = nx.les_miserables_graph()
+    assert tc.graph_to_multiscale_hypergraph(graph).complex["scale_names"] == ["edges", "heat"]
+    for row, node in zip(np.random.default_rng(0).normal(size=(77, 2)).astype(np.float32), graph, strict=True):
+        graph.nodes[node].update(x=row, initial=node[0])
+    hypergraph, expected = tc.graph_to_multiscale_hypergraph(graph), links(Lifting()(graph))
+    assert isinstance(hypergraph, tnx.ColoredHyperGraph)
+    assert hypergraph.shape == (77, 254, 77, 77, 77)
+    assert hypergraph.nodes[frozenset(["Valjean"])]["initial"] == "V"
+    edge = hypergraph.cells[frozenset(["Valjean", "Cosette"]), 0]
+    assert edge["membership_weights"] == {
+        "Valjean": 31,
+        "Cosette": 31,
+    }
+    assert_links(hypergraph, expected)
+    for rank, name in enumerate(hypergraph.complex["scale_names"], start=1):
+        ours = tc.data.from_toponetx(hypergraph, rank=rank)
+        np.testing.assert_array_equal(hypergraph.incidence_matrix(0, rank).todense(), tc.data.incidence(ours).toarray())
+        np.testing.assert_allclose(links(ours)[name], expected[name], rtol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"features": "position"}, {"scales": {"alike": {"feat_kernel": "rbf"}}}])
+def test_features_that_the_nodes_lack_are_named(options):
+    with pytest.raises(ValueError, match="Node 0 has no attribute"):
+        tc.graph_to_multiscale_hypergraph(nx.path_graph(4), **options)
+
+
+def test_the_summary_has_each_scale(data):
+    summary = tc.lifting.summarise(Lifting({"near": {"k": 3}, "none": {"threshold": 2}})(data))
+    assert {name: len(scale.sizes) for name, scale in summary.scales.items()} == {"edges": 255, "near": 79, "none": 0}
+    assert [len(scale.uncovered) for scale in summary.scales.values()] == [1, 1, 80]
+    assert "scale 'edges': 255 hyperedges, 510 memberships" in str(summary)
+
+
+def test_a_model_of_lifted_data_is_saved_with_the_weights(tmp_path):
+    data, kind, (train, val, cal, test) = problem(nodes=120)
+    lifted = Lifting()(data)
+    model = kind(backbone="hgnn", alpha=0.3, **QUICK).fit(lifted, train, val).calibrate(cal)
+    model.save(tmp_path / "model")
+    loaded = tc.load(tmp_path / "model")
+    np.testing.assert_array_equal(regions(loaded, test), regions(model, test))
+    assert torch.equal(loaded.predict_proba(data=lifted), model.predict_proba())

@@ -4,7 +4,8 @@ from .base import Lifting
 from .multiscale import MultiscaleKernelLifting
 from .pipelines import register
 from .summary import LiftingSummary, summarise
-from .transform import HypergraphKernelLifting, graph_to_kernel_hypergraph
+from .toponetx import graph_to_kernel_hypergraph, graph_to_multiscale_hypergraph
+from .transform import HypergraphKernelLifting
 
 __all__ = [
     "HypergraphKernelLifting",
@@ -12,6 +13,7 @@ __all__ = [
     "LiftingSummary",
     "MultiscaleKernelLifting",
     "graph_to_kernel_hypergraph",
+    "graph_to_multiscale_hypergraph",
     "register",
     "summarise",
 ]

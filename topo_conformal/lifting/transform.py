@@ -1,9 +1,9 @@
-"""The lifting as a PyG transform and as a TopoNetX-style function."""
+"""The lifting as a PyG transform."""
 
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,11 +11,9 @@ import torch
 from torch_geometric.data import Data
 
 from ..checks import check_choice, check_count, check_positive
-from ..data import as_data, incidence
+from ..data import as_data
 from ..data.attributes import Fields
 from ..data.hosts import Graph
-from ..data.hosts.networkx import edge_tensors
-from ..data.hosts.toponetx import colored_hypergraph
 from ..data.matrices import incidence_tensor
 from ..kernels import GraphKernel, Heat, Matern, SpectralKernel
 from ..kernels.features import FEATURE_KERNELS
@@ -27,10 +25,6 @@ from .base import fingerprint as fingerprint
 from .hyperedges import distinct_hyperedges
 from .local_rules import by_pushing
 from .similarity import Similarity, series_work
-
-if TYPE_CHECKING:
-    import networkx as nx
-    import toponetx as tnx
 
 _EXACT_WORK = 3e10  # multiplications beyond which "auto" goes local: a few seconds on two cores
 _HOPELESS_WORK = 4e13
@@ -211,25 +205,3 @@ class HypergraphKernelLifting(Lifting):
         if changes.keys() & set(_RULES):
             changes = dict.fromkeys(_RULES) | changes
         return super().set_params(**changes)
-
-
-def graph_to_kernel_hypergraph(
-    graph: "nx.Graph", *, features: str = "x", weight: str | None = "weight", **options: Any
-) -> "tnx.ColoredHyperGraph":
-    """Lift a NetworkX graph to a TopoNetX hypergraph that keeps its node labels and their attributes.
-
-    Args:
-        graph: The graph. Its nodes may have any hashable labels.
-        features: The node attribute that a feature kernel reads.
-        weight: The edge attribute that holds weights, or `None` to ignore them.
-        **options: The arguments of `HypergraphKernelLifting`.
-    """
-    options.setdefault("feature_lifting", None)
-    lifting = HypergraphKernelLifting(**options)
-    data = Data(num_nodes=len(graph), **edge_tensors(graph, weight))
-    if lifting.feat_kernel != "identity":
-        lacking = [node for node, attributes in graph.nodes.items() if features not in attributes]
-        if lacking:
-            raise ValueError(f"Node {lacking[0]!r} has no attribute {features!r}. Name the right one with features=.")
-        data.x = torch.from_numpy(np.array([np.ravel(x) for _, x in graph.nodes(data=features)], dtype=float))
-    return colored_hypergraph(incidence(lifting(data)), list(graph), list(graph.nodes.values()))

@@ -1,0 +1,2 @@
+defaults:
+  - /transforms/liftings/graph2hypergraph@graph2hypergraph_lifting: topo_conformal_multiscale
