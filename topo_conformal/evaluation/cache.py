@@ -18,7 +18,7 @@ from torch import nn
 from torch_geometric.data import Data
 
 from ..lifting import HypergraphKernelLifting
-from ..lifting.transform import fingerprint
+from ..lifting.base import fingerprint
 from .entry import read_entry, write_entry
 from .run import Outcome, Run
 

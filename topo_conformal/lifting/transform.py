@@ -21,7 +21,6 @@ from ..kernels.laplacian import LAPLACIANS
 from ..randomness import uniform
 from . import rules
 from .base import Lifting
-from .base import fingerprint as fingerprint
 from .hyperedges import distinct_hyperedges
 from .local_rules import by_pushing
 from .similarity import Similarity, series_work
