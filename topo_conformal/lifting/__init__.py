@@ -1,17 +1,24 @@
-"""Kernel lifting: from a graph to a hypergraph."""
+"""Liftings: from a graph to a hypergraph."""
 
 from .base import Lifting
+from .baselines import KHopLifting, KNNLifting
 from .multiscale import MultiscaleKernelLifting
 from .pipelines import register
+from .registry import LIFTINGS, build, describe
 from .summary import LiftingSummary, summarise
 from .toponetx import graph_to_kernel_hypergraph, graph_to_multiscale_hypergraph
 from .transform import HypergraphKernelLifting
 
 __all__ = [
+    "LIFTINGS",
     "HypergraphKernelLifting",
+    "KHopLifting",
+    "KNNLifting",
     "Lifting",
     "LiftingSummary",
     "MultiscaleKernelLifting",
+    "build",
+    "describe",
     "graph_to_kernel_hypergraph",
     "graph_to_multiscale_hypergraph",
     "register",

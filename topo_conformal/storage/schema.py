@@ -5,7 +5,7 @@ from ..bayes.curvature import Curvature
 from ..bayes.posterior import Evidence
 from ..io.encoding import Column, Encoding
 from ..kernels.kriging import Kriging
-from ..lifting import HypergraphKernelLifting, MultiscaleKernelLifting
+from ..lifting import HypergraphKernelLifting, KHopLifting, KNNLifting, MultiscaleKernelLifting
 from ..parts import saved
 
 saved("heat kernel", "t")(kernels.Heat)
@@ -17,6 +17,8 @@ saved(
     *("laplacian", "way", "feature_lifting", "random_state"),
 )(HypergraphKernelLifting)
 saved("multiscale lifting", "scales", "kernels", "edges", "feature_lifting", "random_state")(MultiscaleKernelLifting)
+saved("k-hop lifting", "k", "feature_lifting", "random_state")(KHopLifting)
+saved("kNN lifting", "k", "feature_lifting", "random_state")(KNNLifting)
 
 saved("column", "name", "fill", "marks_gaps", "offset", "categories")(Column)
 saved("encoding", "columns", "target", "class_names", "options")(Encoding)
