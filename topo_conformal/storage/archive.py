@@ -13,7 +13,7 @@ from ..io.npz import read_arrays
 from ..io.writing import whole_file
 from ..version import __version__
 from . import from_format_1, schema  # noqa: F401 (the schema registers its parts)
-from .codec import Arrays, Json, Reader, Writer, WrongModuleError
+from .codec import Arrays, Json, Reader, Writer, WrongModuleError, holds_code
 
 FORMAT = 2
 _MANIFEST = "topo_conformal"
@@ -23,7 +23,11 @@ _UPGRADES: dict[int, Callable[[Json, Arrays], tuple[Json, Arrays]]] = {1: from_f
 
 def write(path: str | PathLike, model: object, own: Mapping[str, object]) -> None:
     """`own` holds the arguments that are the user's code. The file only refers to them."""
-    writer = Writer({id(value): name for name, value in own.items()})
+    names: dict[int, str | tuple[str, int]] = {id(value): name for name, value in own.items()}
+    for name, value in own.items():
+        if isinstance(value, list | tuple):  # a model may keep one entry, as it does the lifting that it chose
+            names = {id(entry): (name, place) for place, entry in enumerate(value) if holds_code(entry)} | names
+    writer = Writer(names)
     manifest = {"format": FORMAT, "version": __version__, "needs": list(own), "model": writer(model)}
     arrays: dict = {_MANIFEST: np.frombuffer(json.dumps(manifest).encode(), np.uint8), **writer.arrays}
     with whole_file(path) as partial, partial.open("wb") as file:

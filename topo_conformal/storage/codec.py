@@ -27,14 +27,17 @@ class UnsavableError(TypeError):
 
 
 class WrongModuleError(ValueError):
-    """The module that was passed again is not the one that was saved."""
+    """The code that was passed again is not the one that was saved."""
 
 
 @dataclass
 class Writer:
-    """`names` holds the arguments that the user passes again, by their `id`; the file only refers to them."""
+    """`names` holds the arguments that the user passes again, by their `id`; the file only refers to them.
 
-    names: Mapping[int, str] = field(default_factory=dict)
+    An entry of such an argument, if that is a list, has the argument's name and its place.
+    """
+
+    names: Mapping[int, str | tuple[str, int]] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     _seen: dict[int, tuple[str, object]] = field(default_factory=dict)
 
@@ -47,7 +50,8 @@ class Writer:
     def __call__(self, value: object) -> Json:
         """Return plain values and lists as they are, and anything else as {kind: contents}."""
         if id(value) in self.names:
-            return {"argument": self.names[id(value)]}
+            name = self.names[id(value)]
+            return {"argument": name} if isinstance(name, str) else {"entry": list(name)}
         if isinstance(value, np.generic | torch.device):
             return value.item() if isinstance(value, np.generic) else str(value)
         if isinstance(value, _PLAIN):
@@ -84,6 +88,8 @@ def holds_code(argument: object) -> bool:
     """Tell whether an argument holds the user's own code, which must be passed again."""
     if isinstance(argument, nn.Module):
         return not hasattr(argument, "recipe")
+    if isinstance(argument, list | tuple):
+        return any(map(holds_code, argument))
     try:
         Writer()(argument)
     except UnsavableError:
@@ -112,6 +118,12 @@ class Reader:
                 f"The saved weights do not fit this backbone. Build it as it was built for fit. {error}"
             ) from None
         return net
+
+    def _entry(self, name: str, place: int) -> object:
+        entries = self.arguments[name]
+        if not isinstance(entries, list | tuple) or place >= len(entries) or not holds_code(entries[place]):
+            raise WrongModuleError(f"{name} must be the whole list that the model was fitted with, got {entries!r}.")
+        return entries[place]
 
     def _network(
         self, recipe: Json, output: str, optional: Sequence[str], weights: dict[str, torch.Tensor]
@@ -155,4 +167,6 @@ class Reader:
                 return self._network(*contents)
             case "argument":
                 return self.arguments[contents]
+            case "entry":
+                return self._entry(*contents)
         raise KeyError(kind)
