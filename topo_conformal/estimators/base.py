@@ -20,6 +20,7 @@ from .. import storage
 from ..checks import CalibrationWarning, check_alpha, check_device
 from ..conformal.calibration import Alphas
 from ..conformal.scores import Options
+from ..data import has_hyperedges
 from ..data.growth import aligned, arrived_apart
 from ..data.hosts import Graph
 from ..data.masks import seen_in_training
@@ -29,15 +30,16 @@ from ..layer.conditions import Conditions
 from ..layer.node_arrays import in_order, node_count
 from ..layer.scores import Nonconformity
 from ..layer.weights import Weighting
+from ..lifting.registry import AnyLifting
 from ..models import CFGNN, Model, Network, NetworkSettings, Problem
 from ..parallel import fixed_order
 from ..parts import saved
 from ..predictive import Predictive
 from ..targets import Labels, Target
 from . import choice
-from .features import StructuralFeatures
 from .preparation import Preparation, nodes_to_fit, snapshot
 from .state import GraphState
+from .trials import Chosen, best_of
 
 LAYER_PARAMETERS = (
     "alpha",
@@ -68,8 +70,8 @@ class ConformalNodeEstimator(BaseEstimator):
     `"auto"` lets the estimator choose, from training and validation nodes alone, and `None` means never.
 
     Args:
-        lifting: A `HypergraphKernelLifting`. `"auto"` lifts with the heat kernel and `k=8` if the backbone can
-            use hyperedges and the data has none.
+        lifting: A name from `tc.lifting.LIFTINGS`, any callable that lifts a graph, or a list to choose from on the
+            validation nodes. `"auto"` is `"kernel"` if the backbone can use hyperedges and the data has none.
         backbone: A name from `tc.nn.BACKBONES`, or a module (see `tc.nn.wrap`). `"auto"` is a cross-fitted stack
             of networks, simpler models and their spread over the graph; with a posterior, the best single network.
         posterior: `"laplace"`, `"ensemble"`, `"dropout"`, `"gp"`, or an object like those of `tc.bayes`.
@@ -111,7 +113,7 @@ class ConformalNodeEstimator(BaseEstimator):
 
     def __init__(
         self,
-        lifting: choice.LiftingChoice = "auto",
+        lifting: choice.LiftingChoices = "auto",
         backbone: choice.BackboneChoice = "auto",
         posterior: choice.PosteriorChoice = "auto",
         nonconformity: Nonconformity = "auto",
@@ -190,20 +192,18 @@ class ConformalNodeEstimator(BaseEstimator):
     def _learnt_target(self, data: Data, labels: np.ndarray, trained: bool) -> Target:
         return self.target.learnt(labels, getattr(data, "class_names", []), rescale=not trained)
 
-    def _prepared(self, data: Data, train: Nodes, val: Nodes, trained: bool) -> tuple[Preparation, Data, Data]:
-        """Decide how to treat the data. Also return its structure, and the models' inputs."""
-        train, val = nodes_to_fit(data, train, val, trained, self.random_state)
-        labels = known_labels(data, np.concatenate([train, val]), self.target)
-        target = self._learnt_target(data, labels, trained)
-        lifting = choice.choose_lifting(self.lifting, self.backbone, self.correction_, data, self.random_state)
-        structural = StructuralFeatures(self.random_state) if data.x is None or not data.x.numel() else None
-        preparation = Preparation(train, val, labels, target, lifting, not isinstance(self.backbone, str), structural)
-        structure = preparation.structure(data)
-        if trained:
-            return preparation, structure, preparation.inputs(structure)
-        x = preparation.raw_features(structure)
-        preparation = preparation.scaled_to(x)
-        return preparation, structure, preparation.inputs(structure, x)
+    def _chosen_lifting(self, data: Data, train: np.ndarray, val: np.ndarray) -> Chosen:
+        def resolved(lifting: choice.LiftingChoices) -> AnyLifting | None:
+            return choice.choose_lifting(lifting, self.backbone, self.correction_, data, self.random_state)
+
+        def trial(lifting: AnyLifting | None) -> Categorical | Normal | None:
+            if lifting is None and choice.needs_hyperedges(self.backbone, data) and not has_hyperedges(data):
+                return None
+            return copy.copy(self).set_params(lifting=lifting).fit(data, train).predict_distribution(val)
+
+        if isinstance(self.lifting, list | tuple):
+            return best_of([*map(resolved, self.lifting)], trial, known_labels(data, val, self.target))
+        return Chosen.outright(resolved(self.lifting))
 
     @fixed_order()
     def fit(self, data: Graph, train: Nodes = None, val: Nodes = None) -> Self:
@@ -216,14 +216,18 @@ class ConformalNodeEstimator(BaseEstimator):
         graph, trained = snapshot(data, self.target), getattr(self.backbone, "trained", False) is True
         self._layer().check_names(graph, self.target)  # before any training
         self.correction_ = choice.choose_correction(self.correction, self.backbone)
-        preparation, structure, inputs = self._prepared(graph, train, val, trained)
+        train, val = nodes_to_fit(graph, train, val, trained, self.random_state)
+        labels = known_labels(graph, np.concatenate([train, val]), self.target)
+        target = self._learnt_target(graph, labels, trained)
+        lifting, of_lifting = self._chosen_lifting(graph, train, val)
+        plan = Preparation(train, val, labels, target, lifting, not isinstance(self.backbone, str), self.random_state)
+        preparation, structure, inputs = plan.fitted_to(graph, trained)
         problem = self._problem(preparation, inputs)
         self.model_, predictive, chosen = choice.fit_model(problem, self.backbone, self.posterior, self.nonconformity)
         if self.correction_:
             self.correction_.fit(problem, predictive, choice.needs_hyperedges(self.backbone, inputs))
         self.preparation_ = preparation
-        self.choices_ = {"lifting": preparation.lifting and repr(preparation.lifting), **chosen}
-        self.choices_ |= preparation.target.choices()
+        self.choices_ = of_lifting | chosen | target.choices()
         self.n_features_in_ = graph.num_node_features
         self.n_nodes_in_ = graph.num_nodes
         self.used_ = np.sort(preparation.nodes)
@@ -272,7 +276,7 @@ class ConformalNodeEstimator(BaseEstimator):
             name: in_order(getattr(self, name), self.array_positions_.get(name, state.position), len(state.position))
             for name in _NODE_ARRAYS
         }
-        return self._layer(**arrays).calibrate(state.structure, state.predictive, nodes, labels)
+        return self._layer(**arrays).calibrate(state.for_layer(), state.predictive, nodes, labels)
 
     def calibrate(self, nodes: Nodes, y: Labels = None, *, data: "Graph | None" = None) -> Self:
         """Calibrate on labelled nodes that `fit` did not use, drawn at random from the same pool as the test nodes.

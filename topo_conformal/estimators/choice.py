@@ -1,5 +1,6 @@
 """What `"auto"` and `None` mean for the lifting, the backbone, the posterior and the correction."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from sklearn.base import clone
@@ -11,12 +12,14 @@ from ..bayes import Posterior
 from ..checks import check_choice
 from ..data import has_hyperedges, incidence
 from ..lifting import HypergraphKernelLifting
+from ..lifting.registry import AnyLifting, resolve
 from ..models import CFGNN, Model, Network, Problem
 from ..models.stack import RECIPES, is_large
 from ..nn import Backbone, Wrapped, structure_needed, wrap
 from ..predictive import Predictive
 
-LiftingChoice: TypeAlias = HypergraphKernelLifting | str | None
+LiftingChoice: TypeAlias = AnyLifting | str | None
+LiftingChoices: TypeAlias = LiftingChoice | Sequence[LiftingChoice]
 BackboneChoice: TypeAlias = nn.Module | str
 PosteriorChoice: TypeAlias = Posterior | str | None
 CorrectionChoice: TypeAlias = CFGNN | str | None
@@ -35,15 +38,13 @@ def needs_hyperedges(backbone: BackboneChoice, data: Data) -> bool:
 
 
 def choose_lifting(
-    lifting: LiftingChoice, backbone: BackboneChoice, correction: CFGNN | None, data: Data, seed: int
-) -> HypergraphKernelLifting | None:
+    lifting: LiftingChoices, backbone: BackboneChoice, correction: CFGNN | None, data: Data, seed: int
+) -> AnyLifting | None:
     wanted = needs_hyperedges(backbone, data) or (
         correction is not None and needs_hyperedges(correction.backbone, data)
     )
-    if lifting is None or isinstance(lifting, HypergraphKernelLifting):
-        return lifting
     if not is_auto(lifting):
-        raise TypeError(f"lifting must be 'auto', None or a HypergraphKernelLifting, got {lifting!r}.")
+        return resolve(lifting, seed)
     if is_auto(backbone):
         # The cells of a complex without faces are only its edges once more.
         is_graph = not has_hyperedges(data) or incidence(data).sum(axis=0).max(initial=0) <= 2

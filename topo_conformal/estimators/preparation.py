@@ -14,7 +14,8 @@ from ..data.hosts import Graph
 from ..data.masks import only_split
 from ..data.matrices import as_scipy, membership_tensor
 from ..data.nodes import Nodes, nodes_in, with_labels
-from ..lifting import HypergraphKernelLifting
+from ..lifting.applying import lifted
+from ..lifting.registry import AnyLifting
 from ..nn.graph import row_means
 from ..parts import saved
 from ..randomness import generator
@@ -69,7 +70,7 @@ def _copies_of_features(data: Data) -> list[str]:
     return keys
 
 
-@saved("preparation", "train", "val", "labels", "target", "lifting", "dense", "structural", "features")
+@saved("preparation", "train", "val", "labels", "target", "lifting", "dense", "structural", "features", "seed")
 @dataclass(frozen=True)
 class Preparation:
     """All that `fit` decided about the data, so that a graph that has grown is treated alike."""
@@ -78,9 +79,10 @@ class Preparation:
     val: np.ndarray
     labels: np.ndarray  # of train, then val, in the user's units
     target: Target
-    lifting: HypergraphKernelLifting | None
+    lifting: AnyLifting | None
     dense: bool  # a user's module gets dense features
-    structural: StructuralFeatures | None  # for a graph without features
+    seed: int  # of a lifting that draws random numbers
+    structural: StructuralFeatures | None = None  # for a graph without features
     features: FeatureScaling | None = None  # None leaves them as they are, for a module that came trained
 
     @property
@@ -94,17 +96,22 @@ class Preparation:
         for key, nodes in (("train_mask", self.train), ("val_mask", self.val)):
             result[key] = torch.from_numpy(np.isin(np.arange(data.num_nodes), nodes))
         result = with_labels(result, self.nodes, self.labels)
-        if self.lifting is not None:  # only now, so that it sees no label but those of fit
-            lifted = self.lifting.lift_topology(copy.copy(result))
-            del result.x_hyperedges, result.hyperedge_index
-            result.update({**lifted, "x_0": getattr(data, "x_0", lifted.get("x_0"))})
-        return result
+        # It is lifted only now, so that the lifting sees no label but those of fit.
+        return result if self.lifting is None else lifted(self.lifting, result, self.seed)
+
+    def fitted_to(self, data: Data, trained: bool) -> tuple["Preparation", Data, Data]:
+        """Return a copy that has decided how to treat the features, the data's structure, and the models' inputs."""
+        structure = self.structure(data)
+        has_features = structure.x is not None and structure.x.numel() > 0
+        fitted = replace(self, structural=None if has_features else StructuralFeatures(self.seed))
+        if trained:
+            return fitted, structure, fitted.inputs(structure)
+        x = fitted.raw_features(structure)
+        fitted = replace(fitted, features=FeatureScaling.of(x))
+        return fitted, structure, fitted.inputs(structure, x)
 
     def raw_features(self, structure: Data) -> Matrix:
         return self.structural(structure) if self.structural else feature_matrix(structure)
-
-    def scaled_to(self, x: Matrix) -> "Preparation":
-        return replace(self, features=FeatureScaling.of(x))
 
     def inputs(self, structure: Data, x: Matrix | None = None) -> Data:
         """Return `structure` with scaled features and targets. `x` are its raw features, if they are at hand."""

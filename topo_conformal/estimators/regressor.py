@@ -56,7 +56,7 @@ class ConformalNodeRegressor(ConformalNodeEstimator):
 
     def __init__(
         self,
-        lifting: choice.LiftingChoice = "auto",
+        lifting: choice.LiftingChoices = "auto",
         backbone: choice.BackboneChoice = "auto",
         posterior: choice.PosteriorChoice = "auto",
         nonconformity: Nonconformity = "auto",

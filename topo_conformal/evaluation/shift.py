@@ -92,7 +92,7 @@ def differences(model: ConformalNodeEstimator, nodes: Nodes, level: float = 0.01
     with Bonferroni's correction at `level`. An empty result is no proof: labels may differ where nothing else does.
     """
     _, state, rows = model._layer_for(nodes, None)
-    data, traits = state.structure, feature_traits(state.data)
+    data, traits = state.for_layer(), feature_traits(state.data)
     own = {"prediction": state.predictive.predictions(), "uncertainty": state.predictive.uncertainty()}
     if has_links(data):
         used = np.isin(np.arange(data.num_nodes), model.used_)

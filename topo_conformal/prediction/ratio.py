@@ -101,7 +101,8 @@ def estimated_weights(model: ConformalNodeEstimator, unlabelled: np.ndarray) -> 
     belief = state.predictive
     traits = [belief.uncertainty(), *feature_traits(state.data).values()]
     traits += list(belief.probabilities().T) if isinstance(belief, ClassPredictive) else [belief.predictions()]
-    if has_links(state.structure):
-        near = closeness(state.structure, np.isin(np.arange(len(belief)), model.used_))
-        traits += [degrees(state.structure), near[0], near[-1]]
+    graph = state.for_layer()
+    if has_links(graph):
+        near = closeness(graph, np.isin(np.arange(len(belief)), model.used_))
+        traits += [degrees(graph), near[0], near[-1]]
     return tamed(log_odds(traits, calibration, unlabelled), calibration, tail_alpha(model.nonconformity, model.alpha))

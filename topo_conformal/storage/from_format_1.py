@@ -208,7 +208,7 @@ class _Upgrade:
         structural = _part("structural features", seed=old["seed"], signals=32, steps=8) if old["structural"] else None
         features = old["features"] and _part("feature scaling", **old["features"]["part"][1], tame=None)
         kept = {key: old[key] for key in ("train", "val", "labels", "lifting", "dense")}
-        return _part("preparation", **kept, features=features, target=target, structural=structural)
+        return _part("preparation", **kept, features=features, target=target, structural=structural, seed=0)
 
 
 def _built_in(conditions: Json, graph: dict[str, Json]) -> Json:
