@@ -91,3 +91,21 @@ def test_the_pictures_of_a_graph():
     )
     assert len(tc.plots.hyperedge_plot(lifting(data), most=4).patches) == 4
     assert len(tc.plots.node_plot(tc.datasets.synthetic(600), np.ones(600)).collections[1].get_array()) == 450
+
+
+def test_a_legend_shows_any_name():
+    names, sets = ("_own", "$x^$"), np.eye(2, dtype=bool)
+    table, normal = pd.DataFrame({"coverage": [0.9], "nodes": [50]}), Normal(torch.zeros(2), 1)
+    for ax in (
+        tc.plots.coverage_plot(dict.fromkeys(names, table), 0.1),
+        tc.plots.size_plot(dict.fromkeys(names, sets)),
+        tc.plots.calibration_plot(normal, [0.0, 1.0], normal, names=names),
+    ):
+        ax.figure.canvas.draw()
+        assert [text.get_text() for text in ax.get_legend().get_texts()][:2] == ["_own", r"\$x^\$"]
+
+
+def test_long_intervals_are_shown_in_their_own_units():
+    ax = tc.plots.size_plot(np.array([[0, 2e6], [0, 4e6]]))
+    ax.figure.canvas.draw()
+    assert "3000000" in [label.get_text() for label in ax.get_xticklabels()]

@@ -1,7 +1,12 @@
 """The look that all figures share."""
 
+from collections.abc import Iterable, Sequence
+
 import matplotlib.pyplot as plt
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import Container
+from matplotlib.ticker import ScalarFormatter
 
 
 def axes(ax: Axes | None, width: float = 5.5, height: float = 3.8) -> Axes:
@@ -13,3 +18,34 @@ def axes(ax: Axes | None, width: float = 5.5, height: float = 3.8) -> Axes:
 def literal(text: object) -> str:
     """Return a user's text in a form that matplotlib does not read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: Sequence[Artist | Container], names: Iterable[object], above: bool = False) -> None:
+    """Name the handles in a user's words. Given as labels, those that start with an underscore would be left out."""
+    blanks = [""] * len(handles)
+    if above:
+        box = ax.legend(
+            handles, blanks, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, columnspacing=1, handletextpad=0.3
+        )
+    else:
+        box = ax.legend(handles, blanks)
+    box.set_frame_on(False)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set_text(literal(name))
+
+
+def plain_ticks() -> ScalarFormatter:
+    """Return ticks that read as they are, with no offset or power of ten in a corner, for all but extreme units."""
+    formatter = ScalarFormatter(useOffset=False)
+    formatter.set_powerlimits((-7, 10))
+    return formatter
+
+
+def marker(place: int) -> str:
+    """Return a shape for each series, so that they differ in print too."""
+    return "os^Dv"[place % 5]
+
+
+def offset(place: int, series: int) -> float:
+    """Return how far from the middle of its row one of several series is drawn."""
+    return 0.6 * ((place + 0.5) / series - 0.5)

@@ -15,7 +15,7 @@ from ..checks import AnyArray, as_array
 from ..data import as_data, incidence, links
 from ..data.cache import per_structure
 from ..data.hosts import Graph
-from .axes import axes, literal
+from .axes import axes, literal, plain_ticks
 
 MOST_NODES = 450
 
@@ -68,7 +68,7 @@ def _colour(ax: Axes, positions: np.ndarray, values: np.ndarray, label: str) -> 
     dots = ax.scatter(
         positions[:, 0], positions[:, 1], c=values, s=np.clip(4000 / len(values), 8, 80), cmap="viridis_r", zorder=2
     )
-    ax.figure.colorbar(dots, ax=ax, label=literal(label), shrink=0.7)
+    ax.figure.colorbar(dots, ax=ax, label=literal(label), shrink=0.7, format=plain_ticks())
 
 
 def node_plot(data: Graph, values: AnyArray, label: str = "", ax: Axes | None = None) -> Axes:

@@ -14,7 +14,7 @@ from ..checks import AnyArray, as_array, check_alpha, check_count
 from ..metrics import sizes
 from ..metrics.calibration import class_table, empirical_frequency_binary_classification, empirical_frequency_regression
 from ..metrics.size import are_sets
-from .axes import axes, literal
+from .axes import axes, legend, literal, marker, offset, plain_ticks
 
 Distribution: TypeAlias = Normal | Categorical | Bernoulli
 
@@ -70,18 +70,17 @@ def coverage_plot(
     rows = np.arange(len(first))
     n = np.maximum(first.nodes.round(), 1).to_numpy(int)
     low, high = _chance_band(n, level, calibration_ratio, draws)
-    ax.barh(rows, high - low, 0.9, low, color="0.88", label="chance")
+    band = ax.barh(rows, high - low, 0.9, low, color="0.88", label="chance")
     ax.axvline(level, color="0.3", linewidth=1)
+    points = []
     for place, (name, table) in enumerate(tables.items()):
-        offset = 0.6 * ((place + 0.5) / len(tables) - 0.5)
-        ax.plot(
-            table.coverage.reindex(first.index), rows + offset, "os^Dv"[place % 5], markersize=5, label=literal(name)
-        )
+        coverage = table.coverage.reindex(first.index)
+        points += ax.plot(coverage, rows + offset(place, len(tables)), marker(place), markersize=5, label=literal(name))
     ax.use_sticky_edges = False
     ax.set_yticks(rows, [literal(name) for name in first.index])
     ax.set(xlabel="coverage", ylim=(len(first) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))  # long group names leave little room
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, columnspacing=1, handletextpad=0.3)
+    legend(ax, [*points, band], [*tables, "chance"], above=True)
     return ax
 
 
@@ -93,16 +92,13 @@ def size_plot(regions: AnyArray | Mapping[str, AnyArray], ax: Axes | None = None
     of_sets = are_sets(next(iter(named.values())))
     pooled = np.concatenate(values)
     bins = np.arange(pooled.max() + 2) - 0.5 if of_sets else np.histogram_bin_edges(pooled.astype(np.float32), 15)
-    ax.hist(
-        values,
-        list(bins),
-        weights=[np.ones(len(v)) / max(len(v), 1) for v in values],
-        label=[literal(name) for name in named],
-    )
+    shares = [np.ones(len(v)) / max(len(v), 1) for v in values]
+    ax.hist(values, list(bins), weights=shares, label=[literal(name) for name in named])
     ax.set(xlabel="labels in the set" if of_sets else "interval length", ylabel="share of nodes")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=of_sets))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=of_sets))
+    ax.xaxis.set_major_formatter(plain_ticks())
     if len(named) > 1:
-        ax.legend(frameon=False)
+        legend(ax, ax.containers[-len(named) :], named)
     return ax
 
 
@@ -147,5 +143,5 @@ def calibration_plot(
         ax.plot(curve.predicted, curve.observed, "o-", markersize=4, label=literal(name))
     ax.set(xlabel="predicted probability", ylabel="observed frequency", aspect="equal")
     if after is not None:
-        ax.legend(frameon=False)
+        legend(ax, ax.lines[-2:], names)
     return ax
