@@ -66,11 +66,16 @@ def categories(condition: str, values: np.ndarray) -> Groups:
     return Groups(condition, codes, [str(name) for name in names])
 
 
+def _three_digits(value: float) -> str:
+    """Round to three digits, and write 82900 where the format would give 8.29e+04."""
+    return f"{float(f'{value:.3g}'):.12g}"
+
+
 def quartiles(condition: str, values: np.ndarray, pool: np.ndarray) -> Groups:
     """Bin at the pool's quartiles. A tie goes to the lower bin, so equal values are never parted."""
     seen = values[pool] if pool.any() else values
     edges = np.unique(np.quantile(seen, [0.25, 0.5, 0.75], method="lower"))
-    shown = [f"{edge:.3g}" if values.dtype.kind == "f" else str(edge) for edge in edges[edges < seen.max()]]
+    shown = [_three_digits(edge) if values.dtype.kind == "f" else str(edge) for edge in edges[edges < seen.max()]]
     names = [f"≤ {shown[0]}", *(f"({a}, {b}]" for a, b in pairwise(shown)), f"> {shown[-1]}"] if shown else ["all"]
     return Groups(condition, np.searchsorted(edges[: len(shown)], values), names, ordered=True)
 
