@@ -67,7 +67,9 @@ def test_the_report_draws_the_band_of_its_draws(monkeypatch, tmp_path):
     drawn = []
     monkeypatch.setattr(report.plots, "coverage_plot", lambda *_, ax, draws: drawn.append(draws))
     options = {"splits": 1, "cache": False, "training": {"epochs": 2}, "out": tmp_path / "report.html"}
-    tc.evaluate(tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], draws=7, **options)
+    tc.evaluate(
+        tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], draws=7, **options
+    )
     assert drawn == [7]
     assert "pooled over 7 draws" in options["out"].read_text("utf-8")
 
@@ -109,3 +111,35 @@ def test_long_intervals_are_shown_in_their_own_units():
     ax = tc.plots.size_plot(np.array([[0, 2e6], [0, 4e6]]))
     ax.figure.canvas.draw()
     assert "3000000" in [label.get_text() for label in ax.get_xticklabels()]
+
+
+STUDY = pd.DataFrame(
+    {
+        "dataset": "d",
+        "alpha": 0.2,
+        "backbone": ["$b^$", "$b^$", "a", "auto"],
+        "lifting": ["k=4", "k=4", "none", "auto"],
+        "method": ["split", "bayes", "split", "split"],
+        "size": [3.0, 2.0, np.inf, 1.0],
+        "size_se": [0.5, 0.25, np.nan, 0.125],
+        "coverage": 0.85,
+        "coverage_se": np.nan,
+    }
+)
+
+
+def test_the_comparison_puts_each_result_in_its_models_row():
+    ax = tc.plots.comparison_plot(STUDY)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [r"\$b^\$, k=4", "a", "auto (default)"]
+    split, bayes = ([bar for bar in bars[2][0].get_segments() if len(bar)] for bars in ax.containers)
+    np.testing.assert_allclose(split, [[[2.5, -0.15], [3.5, -0.15]], [[0.875, 1.85], [1.125, 1.85]]])
+    np.testing.assert_allclose(bayes, [[[1.75, 0.15], [2.25, 0.15]]])
+    assert [(text.get_text(), round(text.get_position()[1])) for text in ax.texts] == [("∞", 1)]
+    assert tc.plots.comparison_plot(STUDY, "coverage").lines[0].get_xdata() == [0.8, 0.8]
+
+
+def test_the_comparison_refuses_rows_that_do_not_compare():
+    with pytest.raises(ValueError, match="one data set at one alpha"):
+        tc.plots.comparison_plot(STUDY.assign(alpha=[0.1, 0.1, 0.2, 0.2]))
+    with pytest.raises(ValueError, match="Did you mean 'size'"):
+        tc.plots.comparison_plot(STUDY, "sizes")

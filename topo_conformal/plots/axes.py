@@ -1,12 +1,15 @@
 """The look that all figures share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.container import Container
+from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
+
+# For a legend that stands in a row above its axes.
+ABOVE = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 4, "columnspacing": 1, "handletextpad": 0.3}
 
 
 def axes(ax: Axes | None, width: float = 5.5, height: float = 3.8) -> Axes:
@@ -20,16 +23,9 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def legend(ax: Axes, handles: Sequence[Artist | Container], names: Iterable[object], above: bool = False) -> None:
+def legend(host: Axes | Figure, handles: Sequence[Any], names: Iterable[object], **place: Any) -> None:
     """Name the handles in a user's words. Given as labels, those that start with an underscore would be left out."""
-    blanks = [""] * len(handles)
-    if above:
-        box = ax.legend(
-            handles, blanks, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, columnspacing=1, handletextpad=0.3
-        )
-    else:
-        box = ax.legend(handles, blanks)
-    box.set_frame_on(False)
+    box = host.legend(handles, [""] * len(handles), frameon=False, **place)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(literal(name))
 

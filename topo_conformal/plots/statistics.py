@@ -14,7 +14,7 @@ from ..checks import AnyArray, as_array, check_alpha, check_count
 from ..metrics import sizes
 from ..metrics.calibration import class_table, empirical_frequency_binary_classification, empirical_frequency_regression
 from ..metrics.size import are_sets
-from .axes import axes, legend, literal, marker, offset, plain_ticks
+from .axes import ABOVE, axes, legend, literal, marker, offset, plain_ticks
 
 Distribution: TypeAlias = Normal | Categorical | Bernoulli
 
@@ -80,7 +80,7 @@ def coverage_plot(
     ax.set_yticks(rows, [literal(name) for name in first.index])
     ax.set(xlabel="coverage", ylim=(len(first) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))  # long group names leave little room
-    legend(ax, [*points, band], [*tables, "chance"], above=True)
+    legend(ax, [*points, band], [*tables, "chance"], **ABOVE)
     return ax
 
 
@@ -95,7 +95,7 @@ def size_plot(regions: AnyArray | Mapping[str, AnyArray], ax: Axes | None = None
     shares = [np.ones(len(v)) / max(len(v), 1) for v in values]
     ax.hist(values, list(bins), weights=shares, label=[literal(name) for name in named])
     ax.set(xlabel="labels in the set" if of_sets else "interval length", ylabel="share of nodes")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=of_sets))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True) if of_sets else MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(plain_ticks())
     if len(named) > 1:
         legend(ax, ax.containers[-len(named) :], named)
