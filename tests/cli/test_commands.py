@@ -149,7 +149,7 @@ def test_lift_writes_what_the_transform_makes(run):
 def test_evaluate_prints_and_writes_the_table(run):
     printed = run(f"evaluate {TABLES} --liftings k=4,t=2 --splits 1 --draws 3 --out out.csv")
     table = pd.read_csv("out.csv")
-    assert table.lifting.tolist() == ["none"] * 3 + ["k=4, t=2"] * 3
+    assert table.lifting.tolist() == ["none"] * 3 + ["k=4, t=2"] * 3 + ["auto"] * 2
     assert f"{table.worst_group[4]:.3f}" in printed
 
 

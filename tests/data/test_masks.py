@@ -76,7 +76,8 @@ def test_evaluate_judges_a_trained_module_on_no_node_of_topobenchs_masks(form):
     data = data if form == "graph" else forms.topobench_hypergraph(forms.native_hypergraph(data))
     data.train_mask, data.val_mask, data.test_mask = train, val, torch.cat([cal, test])
     module = tc.nn.wrap(Memory(data.y, torch.cat([train, val])), trained=True)
-    assert tc.evaluate(data, [module], methods=["split"], splits=1, draws=2).accuracy.tolist() == [0]
+    table = tc.evaluate(data, [module], methods=["split"], default_model=False, splits=1, draws=2)
+    assert table.accuracy.tolist() == [0]
 
 
 def with_three_splits():

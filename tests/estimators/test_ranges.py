@@ -213,7 +213,7 @@ def test_a_saved_model_answers_alike(kind, options, tmp_path):
 
 def test_evaluate_reports_and_caches_transformed_values(tmp_path):
     data, _ = labelled("counts")
-    options = {"backbones": "graphsage", "splits": 1, "draws": 3, "cache": tmp_path, **QUICK}
+    options = {"backbones": "graphsage", "default_model": False, "splits": 1, "draws": 3, "cache": tmp_path, **QUICK}
     first = tc.evaluate(data, out=tmp_path / "report.html", **options)
     assert not first.error.any()
     assert first.equals(tc.evaluate(data, out=tmp_path / "again.html", **options))

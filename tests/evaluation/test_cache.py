@@ -9,7 +9,14 @@ import topo_conformal as tc
 from topo_conformal.evaluation import cache
 from topo_conformal.evaluation.run import Run
 
-TINY = {"backbones": "gcn", "splits": 1, "draws": 2, "training": {"epochs": 3}, "hidden_channels": 8}
+TINY = {
+    "backbones": "gcn",
+    "default_model": False,
+    "splits": 1,
+    "draws": 2,
+    "training": {"epochs": 3},
+    "hidden_channels": 8,
+}
 
 
 def study(**options):
@@ -40,6 +47,15 @@ def test_a_cached_study_gives_the_same_table_and_report(task, tmp_path, runs):
     [entry] = (tmp_path / "runs").iterdir()
     with np.load(entry, allow_pickle=False) as stored:
         assert {array.dtype.kind for array in stored.values()} <= set("bifU")
+
+
+def test_only_the_alpha_and_the_data_set_that_are_new_are_run(runs):
+    first, second = (tc.datasets.synthetic(300, random_state=seed) for seed in (0, 1))
+    tc.evaluate(first, alpha=0.1, **TINY)
+    resumed = tc.evaluate({"b": second, "a": first}, alpha=[0.2, 0.1], **TINY)
+    assert [run.alphas for run in runs] == [(0.1,), (0.2, 0.1), (0.2,)]
+    fresh = tc.evaluate({"b": second, "a": first}, alpha=[0.2, 0.1], cache=False, **TINY)
+    pd.testing.assert_frame_equal(resumed.drop(columns="seconds"), fresh.drop(columns="seconds"), check_exact=True)
 
 
 class Touch:

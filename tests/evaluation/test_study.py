@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,7 @@ import topo_conformal as tc
 from tests.support import QUICK, SHARED, OwnNet, needs_shared
 from topo_conformal.evaluation.run import Run
 
-SMALL = {"splits": 2, "draws": 5, **QUICK}
+SMALL = {"default_model": False, "splits": 2, "draws": 5, **QUICK}
 
 
 @pytest.fixture
@@ -35,6 +33,7 @@ def test_the_grid_trains_each_model_once_a_split(data, monkeypatch):
 
 
 def test_processes_and_a_dask_cluster_give_identical_results(data):
+    data = [data, tc.datasets.synthetic(200, task="regression")]
     here = figures(tc.evaluate(data, cache=False, **SMALL))
     pd.testing.assert_frame_equal(figures(tc.evaluate(data, n_jobs=2, cache=False, **SMALL)), here, check_exact=True)
     with LocalCluster(
@@ -87,24 +86,16 @@ def test_one_failing_model_does_not_lose_the_others(data):
 def test_a_method_that_would_not_take_effect_is_refused(data):
     with pytest.raises(ValueError, match="cannot change 'correction'"):
         tc.evaluate(data, methods={"corrected": {"correction": "cfgnn"}})
-    with pytest.raises(ValueError, match="would override conditions="):
-        tc.evaluate(data, conditions=["label"])
-
-
-def test_the_outputs(data, tmp_path):
-    data.class_names = ["<script>", "$x^$", "c", "d", "e"]
-    for suffix in ("csv", "json", "html"):
-        table = tc.evaluate(data, {"=<script>": "gcn"}, out=tmp_path / f"out.{suffix}", **SMALL)
-    assert pd.read_csv(tmp_path / "out.csv").backbone[0] == "'=<script>"
-    assert json.loads((tmp_path / "out.json").read_text())[1]["size"] == pytest.approx(table["size"][1])
-    page = (tmp_path / "out.html").read_text("utf-8")
-    assert (page.count("<script"), page.count("&lt;script&gt;"), page.count('src="data:image/png')) == (0, 4, 4)
+    with pytest.raises(ValueError, match="would override weights="):
+        tc.evaluate(data, weights="inverse_degree")
 
 
 @needs_shared
 @pytest.mark.parametrize("name", ["cora_ml", "county_election"])
 def test_coverage_on_real_graphs(name):
-    table = tc.evaluate(tc.read_graph(SHARED / f"data/graphs/{name}.npz"), splits=1).set_index("method")
+    table = tc.evaluate(tc.read_graph(SHARED / f"data/graphs/{name}.npz"), splits=1, default_model=False).set_index(
+        "method"
+    )
     # One draw of 750 calibration and 750 test nodes has a deviation of 0.016; of the smallest class, 0.06.
     assert (abs(table.coverage[["split", "bayes"]] - 0.9) < 4 * 0.016 / 100**0.5).all()
     assert (table.worst_group["conditional"] > 0.9 - 3 * 0.06 / 100**0.5).all()

@@ -43,7 +43,14 @@ def test_an_interval_is_stretched_to_the_prediction(score):
 def test_the_calibrator_and_evaluate_give_no_empty_sets():
     calibrator = tc.Calibrator(0.5).update(Categorical(logits=PREDICTIVE.logits[CAL]), GRAPH.y[CAL])
     assert calibrator.predict_set(PREDICTIVE).any(dim=1).all()
-    study = {"methods": ["split"], "alpha": 0.5, "splits": 1, "draws": 2, "training": {"epochs": 30}}
+    study = {
+        "methods": ["split"],
+        "default_model": False,
+        "alpha": 0.5,
+        "splits": 1,
+        "draws": 2,
+        "training": {"epochs": 30},
+    }
     default, exact = (
         tc.evaluate(GRAPH, ["mlp"], **study, **options)["size"][0] for options in ({}, {"allow_empty": True})
     )

@@ -9,7 +9,7 @@ from torch.distributions import Normal
 
 import topo_conformal as tc
 from tests.support import graph_data
-from topo_conformal.evaluation import report
+from topo_conformal.evaluation import figures
 
 
 @pytest.fixture(autouse=True)
@@ -65,10 +65,10 @@ def test_a_class_at_081_is_chance_in_one_draw_and_not_in_a_hundred():
 
 def test_the_report_draws_the_band_of_its_draws(monkeypatch, tmp_path):
     drawn = []
-    monkeypatch.setattr(report.plots, "coverage_plot", lambda *_, ax, draws: drawn.append(draws))
+    monkeypatch.setattr(figures.plots, "coverage_plot", lambda *_, ax, draws: drawn.append(draws))
     options = {"splits": 1, "cache": False, "training": {"epochs": 2}, "out": tmp_path / "report.html"}
     tc.evaluate(
-        tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], draws=7, **options
+        tc.datasets.synthetic(200), backbones=["gcn"], methods=["split"], draws=7, default_model=False, **options
     )
     assert drawn == [7]
     assert "pooled over 7 draws" in options["out"].read_text("utf-8")

@@ -60,7 +60,7 @@ def _labelled_graph(options: Namespace, keep: Sequence[str] = (), like: Conforma
 
 
 def evaluate(options: Namespace) -> None:
-    from ..evaluation.study import SUFFIXES
+    from ..evaluation.outputs import SUFFIXES
     from ..evaluation.summary import LEGEND, readable
 
     if options.out:

@@ -126,28 +126,32 @@ class Cache:
 
     folder: Path | None
     named: bool
-    context: str
+    contexts: Mapping[str, str]  # a hash of the code and the data, by the data set's name
 
     @classmethod
-    def of(cls, where: bool | str | os.PathLike, data: Data) -> "Cache":
+    def of(cls, where: bool | str | os.PathLike, graphs: Mapping[str, Data]) -> "Cache":
         if not where:
-            return cls(None, False, "")
+            return cls(None, False, {})
         folder = _default_folder() if where is True else _named_folder(where)
         code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-        context = joblib.hash([code, str(torch.__version__), _described(data.to_dict(), [])])
-        return cls(folder, where is not True, context)
+        contexts = {
+            name: joblib.hash([code, str(torch.__version__), _described(data.to_dict(), [])])
+            for name, data in graphs.items()
+        }
+        return cls(folder, where is not True, contexts)
 
-    def _path(self, run: Run) -> Path | None:
+    def _path(self, dataset: str, run: Run, alpha: float) -> Path | None:
+        """Each α has an entry of its own, which studies with other lists of α share."""
         if self.folder is None:
             return None
         own: list[object] = []
-        described = _described(vars(run), own)
+        described = _described({**vars(run), "alphas": alpha}, own)
         if own and not self.named:
             return None
-        return self.folder / f"topo-conformal-run-{joblib.hash([self.context, described])}.npz"
+        return self.folder / f"topo-conformal-run-{joblib.hash([self.contexts[dataset], described])}.npz"
 
-    def get(self, run: Run) -> Outcome | None:
-        path = self._path(run)
+    def get(self, dataset: str, run: Run, alpha: float) -> Outcome | None:
+        path = self._path(dataset, run, alpha)
         if path is None or not path.is_file():
             return None
         try:
@@ -158,8 +162,8 @@ class Cache:
         _mark_used(path)
         return outcome
 
-    def put(self, run: Run, outcome: Outcome) -> None:
-        path = self._path(run)
+    def put(self, dataset: str, run: Run, alpha: float, outcome: Outcome) -> None:
+        path = self._path(dataset, run, alpha)
         if path is None or outcome.errors:
             return
         try:

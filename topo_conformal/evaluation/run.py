@@ -1,4 +1,4 @@
-"""One run of a study: a model is trained once on one split, and every method is measured on it."""
+"""One run of a study: a model is trained on one split, and every method is measured on it at every α."""
 
 import copy
 import threading
@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,13 @@ from ..data import split_nodes
 from ..data.masks import seen_in_training
 from ..data.nodes import known_labels, without_labels
 from ..estimators import ConformalNodeEstimator, estimator_for
+from ..models import Network
+from ..nn import Quantiles
 from ..randomness import generator, stream
 from ..targets import Classification, target_of
 
 _MOST_NODES = 5000  # of each draw's calibration and test nodes
+_METHOD_ERRORS = (ValueError, TypeError, RuntimeError, MemoryError)
 _one_at_a_time = threading.Lock()
 
 
@@ -59,6 +62,18 @@ class Outcome:
     errors: dict[str, str] = field(default_factory=dict)
 
 
+class Key(NamedTuple):
+    """The place of a run in its study."""
+
+    dataset: str
+    backbone: str
+    lifting: str
+    split: int
+
+
+Outcomes: TypeAlias = Mapping[tuple[Key, float], Outcome]  # by run and α
+
+
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """Sums round differently on different numbers of threads, and a process's threads share these settings."""
@@ -72,40 +87,93 @@ def _one_thread() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
+def _message(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _learnt_alpha(model: ConformalNodeEstimator) -> bool:
+    """Tell whether training read α, as that of quantiles, of CF-GNN and of the stack for values does."""
+    if model.correction_ is not None:
+        return True
+    if isinstance(model.model_, Network):
+        return isinstance(model.model_.head, Quantiles)
+    return not isinstance(model.target, Classification)
+
+
+def _half(pool: np.ndarray) -> int:
+    return min(len(pool) // 2, _MOST_NODES)
+
+
+def _groups(model: ConformalNodeEstimator, alpha: float, pool: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the groups on which every method is judged: those of the conditions, or else the automatic ones."""
+    some = slice(_half(pool))
+    for conditions in (model.conditions, "auto"):
+        judge = copy.copy(model).set_params(alpha=alpha, conditions=conditions, weights=None)
+        masks = judge.calibrate(pool[some], y[some]).layer_.group_masks(pool, y)
+        if len(masks) > 1:  # the first holds all nodes
+            break
+    return masks
+
+
+@dataclass
+class _Trained:
+    """An estimator for each method with the seconds that it took, or the reason why there is none."""
+
+    model: ConformalNodeEstimator
+    methods: dict[str, tuple[ConformalNodeEstimator, float]] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Run:
     """`options` are the estimator's arguments; each of `methods` changes some of them after training."""
 
     options: Mapping[str, Any]
     methods: Mapping[str, Mapping[str, Any]]
+    alphas: tuple[float, ...]
     sizes: tuple[float, float]
     draws: int
     seed: int
 
-    def __call__(self, data: Data) -> Outcome:
-        outcome = Outcome()
+    def __call__(self, data: Data) -> dict[float, Outcome]:
+        """Return for each α what a run with that α alone would. The model is trained again only if it depends on α."""
+        outcomes, trained = {}, None
         with _one_thread():
-            try:
-                self._measure_all(data, outcome)
-            except Exception as error:  # a user's module may raise anything, and the other runs must go on
-                outcome.errors = dict.fromkeys(self.methods, f"{type(error).__name__}: {error}")
-        return outcome
+            for alpha in self.alphas:
+                try:
+                    train, val, pool = (part.numpy() for part in self._split(data))
+                    if trained is None or _learnt_alpha(trained.model):
+                        trained = self._train(data, train, val, alpha)
+                    outcomes[alpha] = self._measure_all(trained, alpha, data, pool)
+                except Exception as error:  # a user's module may raise anything, and the other runs must go on
+                    outcomes[alpha] = Outcome(errors=dict.fromkeys(self.methods, _message(error)))
+        return outcomes
 
-    def _measure_all(self, data: Data, outcome: Outcome) -> None:
-        target, start = target_of(data.y), time.perf_counter()
-        train, val, pool = (part.numpy() for part in self._split(data))
-        model = estimator_for(target)(**self.options, random_state=self.seed, progress=False)
+    def _train(self, data: Data, train: np.ndarray, val: np.ndarray, alpha: float) -> _Trained:
+        start = time.perf_counter()
+        model = estimator_for(target_of(data.y))(**self.options, alpha=alpha, random_state=self.seed, progress=False)
         model.fit(without_labels(data, keep=np.concatenate([train, val])), train, val)
-        seconds, y = time.perf_counter() - start, known_labels(data, pool, target)
-        # Every method is judged on the same groups: those that conditions="auto" would guarantee.
-        judge = copy.copy(model).set_params(conditions="auto", weights=None)
-        some = slice(min(len(pool) // 2, _MOST_NODES))
-        masks = judge.calibrate(pool[some], y[some]).layer_.group_masks(pool, y)
+        trained, seconds = _Trained(model), time.perf_counter() - start
         for name, changes in self.methods.items():
+            start = time.perf_counter()
             try:
-                outcome.measurements[name] = self._measure(model, changes, pool, y, masks, seconds)
-            except (ValueError, TypeError, RuntimeError, MemoryError) as error:
-                outcome.errors[name] = f"{type(error).__name__}: {error}"
+                twin = model.with_posterior(changes["posterior"]) if "posterior" in changes else copy.copy(model)
+                trained.methods[name] = (twin.set_params(**changes), seconds + time.perf_counter() - start)
+            except _METHOD_ERRORS as error:
+                trained.errors[name] = _message(error)
+        return trained
+
+    def _measure_all(self, trained: _Trained, alpha: float, data: Data, pool: np.ndarray) -> Outcome:
+        y = known_labels(data, pool, trained.model.target)
+        masks = _groups(trained.model, alpha, pool, y)
+        outcome = Outcome(errors=dict(trained.errors))
+        for name, (model, seconds) in trained.methods.items():
+            try:
+                at_alpha = copy.copy(model).set_params(alpha=alpha)
+                outcome.measurements[name] = self._measure(at_alpha, pool, y, masks, seconds)
+            except _METHOD_ERRORS as error:
+                outcome.errors[name] = _message(error)
+        return outcome
 
     def _split(self, data: Data) -> tuple[torch.Tensor, ...]:
         among = None
@@ -121,23 +189,18 @@ class Run:
     def _measure(
         self,
         model: ConformalNodeEstimator,
-        changes: Mapping[str, Any],
         pool: np.ndarray,
         y: np.ndarray,
         masks: dict[str, np.ndarray],
         seconds: float,
     ) -> Measurement:
-        start = time.perf_counter()
-        model = (model.with_posterior(changes["posterior"]) if "posterior" in changes else copy.copy(model)).set_params(
-            **changes
-        )
         rng = generator(self.seed, "draws")
-        half = min(len(pool) // 2, _MOST_NODES)
+        half = _half(pool)
         members = np.array(list(masks.values()))
         hits = np.zeros(len(members))
         seen = np.zeros(len(members))
         size = 0.0
-        prepared = time.perf_counter()
+        start = time.perf_counter()
         for _ in range(self.draws):
             cal, test, _ = np.split(rng.permutation(len(pool)), [half, 2 * half])
             model.calibrate(pool[cal], y[cal])
@@ -145,7 +208,7 @@ class Run:
             hits += members[:, test[metrics.covered(regions, y[test])]].sum(axis=1)
             seen += members[:, test].sum(axis=1)
             size += metrics.mean_size(regions) / self.draws
-        seconds += prepared - start + (time.perf_counter() - prepared) / self.draws
+        seconds += (time.perf_counter() - start) / self.draws
         groups = pd.DataFrame({"coverage": hits / np.maximum(seen, 1), "nodes": seen / self.draws}, list(masks))[
             seen > 0
         ]
