@@ -72,8 +72,16 @@ def _whole_way(data, folder, train, val, cal, test):
     yield "read tables", "function", lambda: tc.read_graph(**files, target="y")
     tables = f"--edges {files['edges']} --nodes {files['nodes']} --target y"
     yield "predict, gcn", "command", lambda: command(f"predict {tables} --backbone gcn --out {folder}/out.csv")
-    yield "evaluate, one split", "function", lambda: tc.evaluate(data, splits=1, cache=False, **FIXED)
-    yield "evaluate, one split", "command", lambda: command(f"evaluate {tables} --splits 1 --no-cache")
+    yield (
+        "evaluate, one split",
+        "function",
+        lambda: tc.evaluate(data, splits=1, default_model=False, cache=False, **FIXED),
+    )
+    yield (
+        "evaluate, one split",
+        "command",
+        lambda: command(f"evaluate {tables} --splits 1 --no-default-model --no-cache"),
+    )
 
 
 def _cases(n, folder):
@@ -139,7 +147,9 @@ def start_up():
     others = "torch_geometric, numba, pandas, clevercsv, pyarrow.parquet, scipy.stats, sklearn.ensemble, networkx"
     row("the estimators' dependencies", python(f"import {others}"))
     row("the estimators with them", python("from topo_conformal import ConformalNodeClassifier"))
-    row("topo-conformal evaluate", seconds(lambda: command("evaluate --no-cache")))
+    row(
+        "topo-conformal evaluate --no-default-model", seconds(lambda: command("evaluate --no-default-model --no-cache"))
+    )
 
 
 PARTS = (features, edge_lists, start_up)

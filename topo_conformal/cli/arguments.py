@@ -42,15 +42,24 @@ def _yes_or_no(text: str) -> bool:
     return text == "yes"
 
 
-def _command(commands: "_SubParsersAction[ArgumentParser]", name: str, summary: str) -> ArgumentParser:
+def _command(
+    commands: "_SubParsersAction[ArgumentParser]", name: str, summary: str, several: bool = False
+) -> ArgumentParser:
+    """Add a command with the options that read a data set or, with `several`, a list of them."""
+    graphs, each = ("*", "append") if several else ("?", "store")
     command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
     add = command.add_argument_group("input").add_argument
-    add("graph", nargs="?", metavar="GRAPH", help="a .npz, .graphml or HIF .json file, or a data set such as cora")
-    add("--edges", metavar="FILE", help="a table with a row an edge: CSV, TSV, Parquet or xlsx")
+    add("graph", nargs=graphs, metavar="GRAPH", help="a .npz, .graphml or HIF .json file, or a data set such as cora")
+    add("--edges", action=each, metavar="FILE", help="a table with a row an edge: CSV, TSV, Parquet or xlsx")
     add("--nodes", metavar="FILE", help="tables with a row a node: its id, features and target", **_MANY)
-    add("--incidences", metavar="FILE", help="in place of edges, a table of (node, hyperedge)")
-    add("--hyperedges", metavar="FILE", help="in place of edges, a file with the nodes of one hyperedge a line")
-    add("--target", metavar="COLUMN", help="the column to predict; an empty cell is unlabelled")
+    add("--incidences", action=each, metavar="FILE", help="in place of edges, a table of (node, hyperedge)")
+    add(
+        "--hyperedges",
+        action=each,
+        metavar="FILE",
+        help="in place of edges, a file with the nodes of one hyperedge a line",
+    )
+    add("--target", action=each, metavar="COLUMN", help="the column to predict; an empty cell is unlabelled")
     add("--task", choices=["classification", "regression"], help="default: as the target suggests")
     add("--id", metavar="COLUMN", help="the node table's id column (default: the first)")
     add("--ignore", metavar="COLUMN", help="columns that are not features", **_MANY)
@@ -76,11 +85,24 @@ def parser() -> ArgumentParser:
     lifting_help = "a lifting's keywords, such as k=8,t=2, or none"
     empty_help = "do not add the prediction to each set or interval, as in papers"
 
-    add = _command(commands, "evaluate", "compare models and methods; with no input, on a generated graph").add_argument
+    summary = "compare models and methods; with no input, on a generated graph"
+    command = _command(commands, "evaluate", summary, several=True)
+    command.epilog = (
+        "For several data sets, list several GRAPHs or repeat --edges, --incidences or --hyperedges. Then give "
+        "--nodes, --target and --target-name once for all of them, or once for each."
+    )
+    add = command.add_argument
     add("--backbones", metavar="NAME", help="such as gcn, unigcnii, topomodelx:hnhn or auto", **_MANY)
     add("--liftings", type=_settings, metavar="KEYWORDS", help=f"each {lifting_help}", **_MANY)
     add("--methods", choices=["split", "conditional", "bayes"], help="default: all", **_MANY)
-    add("--alpha", type=float, help="the share of misses allowed (default: 0.1)")
+    add("--no-default-model", action="store_false", dest="default_model", help="leave out the default model, auto")
+    add("--alpha", type=float, help="one or more shares of misses allowed (default: 0.1)", **_MANY)
+    add(
+        "--conditions",
+        metavar="NAME",
+        help="groups to guarantee and judge on: auto (default), label, degree, a column",
+        **_MANY,
+    )
     add("--allow-empty", action="store_true", default=None, help=empty_help)
     add("--splits", type=int, help="random splits, each with its own training (default: 3)")
     add("--draws", type=int, help="calibration draws a split (default: 100)")
@@ -89,7 +111,15 @@ def parser() -> ArgumentParser:
     add("--cache", metavar="FOLDER", help="for finished runs (default: ~/.cache/topo_conformal/runs)")
     add("--no-cache", action="store_false", dest="cache", default=None, help="keep and reuse nothing")
     add("--device", help="such as cuda (default: cpu)")
-    add("--out", metavar="FILE", help="also write a .csv, a .json or an .html report")
+    add("--target-name", action="append", metavar="TEXT", help="what to call the target, such as 'rent (EUR)'")
+    add(
+        "--out",
+        action="append",
+        metavar="FILE",
+        help="write the table (.csv, .json, .tex), a report (.html) or the comparison (.svg, .pdf, .png); repeatable",
+    )
+    add("--figures", metavar="FOLDER", help="save each figure of the report there")
+    add("--figure-format", choices=["pdf", "svg", "png"], help="of --figures (default: pdf)")
 
     add = _command(commands, "predict", "write a set or an interval for each unlabelled node").add_argument
     add("--out", metavar="FILE", required=True, help="the .csv to write")

@@ -4,6 +4,7 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from torch_geometric.data import Data
@@ -14,6 +15,7 @@ from ..estimators import ConformalNodeEstimator
 from ..io.table_files import file_and_sheet
 from ..io.writing import check_output
 from .arguments import FILES, LIFTING, READING
+from .datasets import each_dataset
 
 Result = TypeVar("Result")
 
@@ -59,21 +61,46 @@ def _labelled_graph(options: Namespace, keep: Sequence[str] = (), like: Conforma
     return data
 
 
+def _condition_columns(options: Namespace) -> list[str]:
+    from ..layer.conditions import CONDITIONS
+
+    named = [name for name in options.conditions or [] if name not in ("auto", *CONDITIONS)]
+    return [name.removeprefix("column:") for name in named if not name.startswith("builtin:")]
+
+
+def _datasets(options: Namespace) -> tuple[dict[str, Data], dict[str, str]]:
+    """Read the data sets of `evaluate`. Also return the names of those targets that the data does not name."""
+    from ..evaluation.datasets import about
+
+    graphs, target_names = {}, {}
+    by_name = each_dataset(options)
+    for name, own in by_name.items():
+        with about(name, len(by_name) > 1):
+            graphs[name] = _labelled_graph(own, _condition_columns(options))
+        if own.target_name or (own.target and "encoding" not in graphs[name]):
+            target_names[name] = own.target_name or own.target
+    return graphs, target_names
+
+
 def evaluate(options: Namespace) -> None:
     from ..evaluation.outputs import SUFFIXES
-    from ..evaluation.summary import LEGEND, readable
+    from ..evaluation.summary import LEGEND, levels, readable, size_label
 
-    if options.out:
-        check_output(options.out, SUFFIXES, _inputs(options))
-    if not _inputs(options):
-        options.graph = "synthetic_values" if options.task == "regression" else "synthetic"
-    data = _labelled_graph(options)
-    print(f"{_inputs(options)[0]}: {data.num_nodes:,} nodes, target coverage {1 - (options.alpha or 0.1):g}\n")
-    settings = _given(options, "backbones", "methods", "alpha", "allow_empty", "splits", "draws")
-    settings |= _given(options, "n_jobs", "scheduler", "cache", "device", "out")
+    files = {name: _inputs(own) for name, own in each_dataset(options).items()}
+    for out in options.out or []:
+        check_output(out, SUFFIXES, chain(*files.values()))
+    if options.figure_format and not options.figures:
+        raise ValueError("--figure-format needs a folder to save the figures in. Name it with --figures.")
+    settings = _given(options, "backbones", "methods", "default_model", "alpha", "conditions", "allow_empty")
+    settings |= _given(options, "splits", "draws", "n_jobs", "scheduler", "cache", "device")
+    settings |= _given(options, "out", "figures", "figure_format")
     liftings = options.liftings and [_lifting_or_none(lifting, options.seed) for lifting in options.liftings]
-    table = _with(tc.evaluate, settings)(data, liftings=liftings, random_state=options.seed)
-    print(readable(table).to_string(index=False), end="\n\n")
+    graphs, names = _datasets(options)
+    table = _with(tc.evaluate, settings)(graphs, liftings=liftings, target_name=names, random_state=options.seed)
+    for name, rows in table.groupby("dataset", sort=False):
+        print(f"{files[name][0]}: {graphs[name].num_nodes:,} nodes, predicting {rows.target.iloc[0]}.")
+        print(f"Coverage asked for: {levels(rows)}. Size is the mean {size_label(rows)}.", end="\n\n")
+        print(readable(rows).to_string(index=False), end="\n\n")
     _say(LEGEND)
     if table.error.any():
         raise ValueError(
@@ -101,10 +128,7 @@ def _check_outputs(options: Namespace) -> None:
 
 def _columns_to_read(options: Namespace, saved: ConformalNodeEstimator | None) -> list[str]:
     """Return the columns that are conditions, or are carried into the output."""
-    from ..layer.conditions import CONDITIONS
-
-    named = [name for name in options.conditions or [] if name not in ("auto", *CONDITIONS)]
-    columns = [name.removeprefix("column:") for name in named if not name.startswith("builtin:")]
+    columns = _condition_columns(options)
     if saved is not None and "encoding" in saved.state_.data:
         columns += saved.state_.data.encoding.options["keep"]
     return list(dict.fromkeys([*columns, *(options.keep or [])]))
