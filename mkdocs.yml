@@ -28,6 +28,7 @@ nav:
   - backbones.md
   - hosts.md
   - files.md
+  - evaluate.md
   - benchmarks.md
   - api.md
   - architecture.md
