@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from .version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from . import bayes, conformal, data, datasets, io, kernels, lifting, metrics, nn, plots
+    from . import bayes, conformal, data, datasets, evaluation, io, kernels, lifting, metrics, nn, plots
     from .conformal import Calibrator
     from .data import HypergraphData, split_nodes
     from .estimators import ConformalNodeClassifier, ConformalNodeRegressor, load
@@ -34,6 +34,7 @@ __all__ = [
     "data",
     "datasets",
     "evaluate",
+    "evaluation",
     "graph_to_kernel_hypergraph",
     "graph_to_multiscale_hypergraph",
     "io",
