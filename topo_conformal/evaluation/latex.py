@@ -11,9 +11,6 @@ from .summary import as_text, header, quality_column, size_label
 _ESCAPES = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
-        # At the start of a row, the command before it would take these two as its own.
-        "[": "{[}",
-        "*": "{*}",
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
