@@ -4,20 +4,18 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from torch_geometric.data import Data
-
 from ..automatic import is_auto
 from ..checks import check_choice, check_device
-from ..data import has_hyperedges, is_native_hypergraph
+from ..data import is_native_hypergraph
 from ..estimators import estimator_for
 from ..estimators.base import LAYER_PARAMETERS
-from ..estimators.choice import BackboneChoice, LiftingChoice, choose_lifting, needs_hyperedges
+from ..estimators.choice import BackboneChoice, LiftingChoices
 from ..layer import ConformalLayer
 from ..layer.conditions import Conditions, condition_named, listed
 from ..layer.node_arrays import node_count
-from ..lifting import HypergraphKernelLifting
 from ..targets import Classification, Target
 from .datasets import Dataset
+from .liftings import entry_of, liftings_for, title_of
 from .naming import Several, titled, unused
 
 Arguments: TypeAlias = Mapping[str, Any]  # of an estimator
@@ -105,34 +103,10 @@ def _backbone_title(backbone: BackboneChoice) -> str:
     return backbone if isinstance(backbone, str) else type(getattr(backbone, "module", backbone)).__name__
 
 
-def _lifting_title(lifting: LiftingChoice) -> str:
-    if lifting is None:
-        return "none"
-    if isinstance(lifting, HypergraphKernelLifting):
-        return repr(lifting).partition("(")[2][:-1]
-    return str(lifting)
-
-
 def _default_backbones(dataset: Dataset) -> list[str]:
     """Return a graph and a hypergraph network; for values, those that keep a node's own features apart."""
     plain, lifted = ("gcn", "unigcn") if isinstance(dataset.target, Classification) else ("graphsage", "unisage")
     return ["mlp" if is_native_hypergraph(dataset.data) else plain, lifted]
-
-
-def _liftings_for(
-    backbone: BackboneChoice, liftings: Mapping[str, LiftingChoice] | None, data: Data
-) -> Mapping[str, LiftingChoice]:
-    """Return the liftings that a backbone is run on. One that reads no hyperedges is run once."""
-    if is_auto(backbone):
-        return {"auto": "auto"} if liftings is None else liftings
-    if not needs_hyperedges(backbone, data):
-        return {"none": None}
-    if liftings is None:
-        return {"given": None} if has_hyperedges(data) else {"auto": "auto"}
-    if has_hyperedges(data):
-        return liftings
-    # Without hyperedges it cannot run. If nothing else is asked for, its row says so.
-    return {title: lifting for title, lifting in liftings.items() if lifting is not None} or liftings
 
 
 def _model(backbone: str, lifting: str, options: Arguments, methods: Methods) -> Model:
@@ -144,7 +118,7 @@ def _model(backbone: str, lifting: str, options: Arguments, methods: Methods) ->
 def models_of(
     dataset: Dataset,
     backbones: Several[BackboneChoice] | None,
-    liftings: Several[LiftingChoice],
+    liftings: Several[LiftingChoices],
     default_model: bool,
     options: Arguments,
     methods: Methods,
@@ -154,16 +128,17 @@ def models_of(
     options = {name: value for name, value in options.items() if name in keywords}
     backbones = _default_backbones(dataset) if backbones is None else backbones
     by_backbone: dict[str, BackboneChoice] = titled(backbones, _backbone_title)
-    by_lifting = None if liftings is None else titled(liftings, _lifting_title)
-    given = [lifting for lifting in (by_lifting or {}).values() if lifting is not None]
-    for lifting in given:
-        choose_lifting(lifting, "auto", None, data, 0)  # only to refuse what is no lifting
+    entries = None
+    if liftings is not None:
+        by_lifting: dict[str, LiftingChoices] = titled(liftings, title_of)
+        entries = {title: entry_of(lifting, data) for title, lifting in by_lifting.items()}
     models = [
         _model(name, title, {**options, "backbone": backbone, "lifting": lifting}, methods)
         for name, backbone in by_backbone.items()
-        for title, lifting in _liftings_for(backbone, by_lifting, data).items()
+        for title, lifting in liftings_for(backbone, entries, data).items()
     ]
-    if given and all(model.options["lifting"] is None for model in models):
+    is_asked = any(entry.lifting is not None for entry in (entries or {}).values())
+    if is_asked and all(model.options["lifting"] is None for model in models):
         log.warning("No backbone reads hyperedges, so the liftings are not used. Add one such as 'unigcn' or 'auto'.")
     is_there = any(is_auto(model.options["backbone"]) and is_auto(model.options["lifting"]) for model in models)
     if default_model and not is_there:

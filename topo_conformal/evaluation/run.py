@@ -88,7 +88,7 @@ def _one_thread() -> Iterator[None]:
 
 
 def _message(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+    return " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
 
 
 def _learnt_alpha(model: ConformalNodeEstimator) -> bool:

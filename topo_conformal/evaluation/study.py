@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..checks import check_alpha, check_count
 from ..data import split_nodes
-from ..estimators.choice import BackboneChoice, LiftingChoice
+from ..estimators.choice import BackboneChoice, LiftingChoices
 from ..layer.conditions import Conditions
 from ..randomness import stream
 from .cache import Cache
@@ -32,7 +32,7 @@ def _alphas(alpha: float | Sequence[float]) -> tuple[float, ...]:
 def evaluate(
     data: Several[Source],
     backbones: Several[BackboneChoice] | None = None,
-    liftings: Several[LiftingChoice] = None,
+    liftings: Several[LiftingChoices] = None,
     methods: Sequence[str] | Methods = ("split", "conditional", "bayes"),
     *,
     alpha: float | Sequence[float] = 0.1,
@@ -58,8 +58,8 @@ def evaluate(
         data: A labelled graph or hypergraph, a list of them, or a mapping from names to them. A file, or a name from
             `tc.datasets.NAMES`, is read. Integer labels mean classes, and floats mean values.
         backbones: Names or modules, or a mapping from titles to them. By default, one graph and one hypergraph network.
-        liftings: The same for anything that the estimators take as `lifting`. The hypergraph backbones and `"auto"`
-            are run on each. By default, they read the data's own hyperedges, or else lift as with `lifting="auto"`.
+        liftings: The same for anything that the estimators take as `lifting`. A backbone is run on each that changes
+            what it reads. By default, it reads the data's own hyperedges, or else lifts as with `lifting="auto"`.
         methods: Some of `"split"`, `"conditional"` and `"bayes"`, or a mapping from titles to the estimator's
             arguments that need no new training, such as `{"aps": {"nonconformity": "aps", "conditions": []}}`.
         alpha: The share of misses allowed, or a list of them. Only a model that learns from α is trained for each:
