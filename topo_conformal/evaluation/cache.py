@@ -3,6 +3,7 @@
 import inspect
 import logging
 import os
+import pickle
 import re
 import tempfile
 import time
@@ -17,8 +18,8 @@ import torch
 from torch import nn
 from torch_geometric.data import Data
 
-from ..lifting import HypergraphKernelLifting
 from ..lifting.base import fingerprint
+from ..lifting.registry import LIFTING_CLASSES, describe
 from .entry import read_entry, write_entry
 from .run import Outcome, Run
 
@@ -39,8 +40,8 @@ def _source(kind: type) -> str:
 
 def _described(value: Any, own: list[Any]) -> Any:
     """Return a form that hashes alike in every process. The user's own code is added to `own`."""
-    if isinstance(value, HypergraphKernelLifting):
-        value = value.settings()
+    if type(value) in LIFTING_CLASSES:  # a subclass is the user's own code
+        return [describe(value), _described(value.settings(), own)]
     if isinstance(value, Mapping):
         return {key: _described(item, own) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -58,7 +59,7 @@ def _described(value: Any, own: list[Any]) -> Any:
             [_source(type(part)) for part in value.modules()],
             _described(state, own),
         ]
-    return fingerprint(value) if callable(value) else value
+    return [fingerprint(value), _source(type(value))] if callable(value) else value
 
 
 def _writable(where: str | os.PathLike) -> Path:
@@ -145,10 +146,13 @@ class Cache:
         if self.folder is None:
             return None
         own: list[object] = []
-        described = _described({**vars(run), "alphas": alpha}, own)
+        try:
+            key = joblib.hash([self.contexts[dataset], _described({**vars(run), "alphas": alpha}, own)])
+        except (pickle.PicklingError, AttributeError, TypeError):  # as for TopoBench's classes, which it loads by path
+            return None
         if own and not self.named:
             return None
-        return self.folder / f"topo-conformal-run-{joblib.hash([self.contexts[dataset], described])}.npz"
+        return self.folder / f"topo-conformal-run-{key}.npz"
 
     def get(self, dataset: str, run: Run, alpha: float) -> Outcome | None:
         path = self._path(dataset, run, alpha)
