@@ -1,7 +1,7 @@
 """The commands' arguments. Nothing heavy is imported here."""
 
 from argparse import ArgumentParser, ArgumentTypeError, _SubParsersAction
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from ..version import __version__
 
@@ -21,19 +21,34 @@ class _Repeatable(TypedDict):
 _MANY = _Repeatable(nargs="+", action="extend")
 
 
-def _settings(text: str) -> dict[str, float | str]:
-    """Read `k=8,t=2` as a lifting's keywords."""
+class LiftingArgument(NamedTuple):
+    """A lifting as the command line gives it: a built-in name or a path to import, and its keywords."""
 
-    def value(word: str) -> float | str:
-        try:
-            return int(word) if word.isdecimal() else float(word)
-        except ValueError:
-            return word
+    name: str
+    settings: dict[str, float | str]
 
-    pairs = [pair.split("=") for pair in text.replace(" ", "").split(",") if text != "none"]
+    @property
+    def is_imported(self) -> bool:
+        return "." in self.name or ":" in self.name
+
+
+def _value(word: str) -> float | str:
+    if word.lower() in ("true", "false"):
+        return word.lower() == "true"
+    try:
+        return int(word) if word.isdecimal() else float(word)
+    except ValueError:
+        return word
+
+
+def _lifting(text: str) -> LiftingArgument:
+    """Read `khop`, `khop,k=2`, or `k=8,t=2`, which is the kernel lifting."""
+    parts = text.replace(" ", "").split(",")
+    name = "kernel" if "=" in parts[0] else parts.pop(0)
+    pairs = [part.split("=") for part in parts]
     if any(len(pair) != 2 for pair in pairs):
-        raise ArgumentTypeError(f"{text!r} must be 'none' or keywords, such as k=8,t=2 or graph_kernel=matern,k=16")
-    return {name: value(word) for name, word in pairs}
+        raise ArgumentTypeError(f"{text!r} must be a name, keywords or both, such as knn, k=8,t=2 or khop,k=2")
+    return LiftingArgument(name, {key: _value(word) for key, word in pairs})
 
 
 def _yes_or_no(text: str) -> bool:
@@ -82,7 +97,10 @@ def parser() -> ArgumentParser:
     main = ArgumentParser("topo-conformal", description="Node predictions with a guarantee, on graphs and hypergraphs.")
     main.add_argument("--version", action="version", version=__version__)
     commands = main.add_subparsers(dest="command", required=True)
-    lifting_help = "a lifting's keywords, such as k=8,t=2, or none"
+    lifting_help = (
+        "none, kernel, multiscale, khop, knn or a package.function, with any keywords after commas, as in khop,k=2; "
+        "keywords alone, such as k=8,t=2, are those of kernel"
+    )
     empty_help = "do not add the prediction to each set or interval, as in papers"
 
     summary = "compare models and methods; with no input, on a generated graph"
@@ -93,7 +111,7 @@ def parser() -> ArgumentParser:
     )
     add = command.add_argument
     add("--backbones", metavar="NAME", help="such as gcn, unigcnii, topomodelx:hnhn or auto", **_MANY)
-    add("--liftings", type=_settings, metavar="KEYWORDS", help=f"each {lifting_help}", **_MANY)
+    add("--liftings", type=_lifting, metavar="LIFTING", help=f"each is {lifting_help}", **_MANY)
     add("--methods", choices=["split", "conditional", "bayes"], help="default: all", **_MANY)
     add("--no-default-model", action="store_false", dest="default_model", help="leave out the default model, auto")
     add("--alpha", type=float, help="one or more shares of misses allowed (default: 0.1)", **_MANY)
@@ -133,7 +151,7 @@ def parser() -> ArgumentParser:
     add("--allow-empty", action="store_true", default=None, help=empty_help)
     add("--keep", metavar="COLUMN", help="columns of the node table to carry into the output", **_MANY)
     add("--backbone", metavar="NAME", help="default: auto, a stack of models")
-    add("--lifting", type=_settings, metavar="KEYWORDS", help=lifting_help)
+    add("--lifting", type=_lifting, metavar="LIFTING", help=lifting_help)
     add("--posterior", choices=["laplace", "ensemble", "dropout", "gp"])
     add("--device", help="such as cuda (default: cpu)")
     add("--save", metavar="FILE", help="also save the model")

@@ -16,6 +16,7 @@ from ..io.table_files import file_and_sheet
 from ..io.writing import check_output
 from .arguments import FILES, LIFTING, READING
 from .datasets import each_dataset
+from .liftings import lifting_of
 
 Result = TypeVar("Result")
 
@@ -38,16 +39,6 @@ def _read(options: Namespace, keep: Sequence[str] = (), like: ConformalNodeEstim
     encodings = dict(text.rpartition("=")[::2] for text in options.encoding or [])
     read_graph = _with(tc.read_graph, _given(options, *READING))
     return read_graph(options.graph, encoding=encodings, keep=keep, like=like)
-
-
-def _lifting(settings: Mapping[str, object], seed: int) -> tc.HypergraphKernelLifting:
-    """With no rule the commands take k=8, since the library's default, half of all pairs, suits small graphs only."""
-    rule = {} if {"k", "fraction", "threshold"} & set(settings) else {"k": 8}
-    return _with(tc.HypergraphKernelLifting, {"random_state": seed, **rule, **settings})()
-
-
-def _lifting_or_none(settings: Mapping[str, object], seed: int) -> tc.HypergraphKernelLifting | None:
-    return _lifting(settings, seed) if settings else None
 
 
 def _say(text: str) -> None:
@@ -94,7 +85,7 @@ def evaluate(options: Namespace) -> None:
     settings = _given(options, "backbones", "methods", "default_model", "alpha", "conditions", "allow_empty")
     settings |= _given(options, "splits", "draws", "n_jobs", "scheduler", "cache", "device")
     settings |= _given(options, "out", "figures", "figure_format")
-    liftings = options.liftings and [_lifting_or_none(lifting, options.seed) for lifting in options.liftings]
+    liftings = options.liftings and [lifting_of(lifting, options.seed) for lifting in options.liftings]
     graphs, names = _datasets(options)
     table = _with(tc.evaluate, settings)(graphs, liftings=liftings, target_name=names, random_state=options.seed)
     for name, rows in table.groupby("dataset", sort=False):
@@ -143,7 +134,12 @@ def predict(options: Namespace) -> None:
     settings = _given(options, "alpha", "allow_empty", "conditions", "device", "backbone", "posterior")
     settings |= _given(options, "repair", "random_labels", "refit", "sample_size")
     if options.lifting is not None:
-        settings["lifting"] = _lifting_or_none(options.lifting, options.seed)
+        if options.lifting.is_imported and options.save:
+            raise ValueError(
+                "A model file holds no code, so --model could not open a model with an imported lifting. Leave out "
+                "--save, or save and load the model in Python."
+            )
+        settings["lifting"] = lifting_of(options.lifting, options.seed)
     saved = _with(tc.load, _given(options, "device"))(options.model) if options.model else None
     if saved is None:
         settings["random_state"] = options.seed
@@ -173,7 +169,7 @@ def predict(options: Namespace) -> None:
 def lift(options: Namespace) -> None:
     if options.out:
         check_output(options.out, [".json", ".hif", ".csv"], _inputs(options))
-    lifting = _lifting({"feature_lifting": None, **_given(options, *LIFTING)}, options.seed)
+    lifting = tc.lifting.build("kernel", options.seed, feature_lifting=None, **_given(options, *LIFTING))
     lifted = lifting(_read(options))
     if options.out and options.out.lower().endswith(".csv"):
         tc.io.write_incidences(lifted, options.out)
