@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import topo_conformal as tc
 from topo_conformal.evaluation import to_latex
@@ -154,3 +155,17 @@ def test_names_stay_text_in_latex():
         f"Data set {text}, target {text}. The last column is the mean interval length, in units of {text}."
         in to_latex(table)
     )
+
+
+@pytest.mark.parametrize(("methods", "curves"), [(["split", "conditional"], 1), (["split", "bayes"], 2)])
+def test_methods_that_share_their_probabilities_share_one_calibration_curve(methods, curves, tmp_path, monkeypatch):
+    def curve_count(picture, _):
+        figure = Figure()
+        if picture.name == "calibration":
+            picture.draw(figure)
+        return str(sum(line.get_marker() != "None" for ax in figure.axes for line in ax.lines))
+
+    monkeypatch.setattr("topo_conformal.evaluation.figures.Picture.rendered", curve_count)
+    options = {"splits": 1, "draws": 1, "cache": False, "default_model": False, "training": {"epochs": 3}}
+    tc.evaluate(tc.datasets.synthetic(200), "mlp", methods=methods, figures=tmp_path, **options)
+    assert int(next(tmp_path.glob("*_calibration.pdf")).read_text()) == curves

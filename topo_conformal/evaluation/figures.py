@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -87,7 +88,9 @@ def _of_one_model(results: Mapping[str, Measurement], data: Data, alpha: float, 
     shown = "conditional" if "conditional" in results else names[0]
     groups = {name: result.groups for name, result in results.items()}
     regions = {name: result.regions for name, result in results.items()}
-    other = last.predictive if len(names) > 1 else None
+    # Methods without a posterior of their own share the model's probabilities, and one curve would hide the other.
+    other = None if np.array_equal(first.parameters, last.parameters) else last.predictive
+    curves = ("model", "") if other is None else (names[0], names[-1])
     inches = (5.6, 3.8)
     return [
         Picture(
@@ -107,7 +110,7 @@ def _of_one_model(results: Mapping[str, Measurement], data: Data, alpha: float, 
             "The model's own probabilities, before any conformal step. Calibrated ones lie on the diagonal.",
             inches,
             lambda figure: plots.calibration_plot(
-                first.predictive, first.y, other, names=(names[0], names[-1]), ax=figure.add_subplot()
+                first.predictive, first.y, other, names=curves, ax=figure.add_subplot()
             ),
         ),
         Picture(
