@@ -152,13 +152,19 @@ def by_fraction(kernel: Similarity, fraction: float) -> Members:
 
 
 @compiled
+def _least_tied(cut: float) -> float:
+    """Return the least positive value that ties with `cut` or lies above it."""
+    return max(cut * (1 - TIE), _SMALLEST)
+
+
+@compiled
 def top_places(values: np.ndarray, nodes: np.ndarray, keys: np.ndarray, best: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the places of the len(best) largest positive values, ties going to the lowest key, and the cut-off.
 
     The cut-off is 0 if no positive value was left out.
     """
     cut = kth_largest(values, best)
-    near = np.flatnonzero(values >= max(cut * (1 - TIE), _SMALLEST))
+    near = np.flatnonzero(values >= _least_tied(cut))
     if len(near) <= len(best):
         return near, cut if np.sum(values > 0) > len(near) else 0.0
     priority = np.where(values[near] > cut * (1 + TIE), -1.0, keys[nodes[near]])
@@ -172,20 +178,26 @@ def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int
     best = np.empty(k)
     bounds = np.empty(width)
     for column, node in enumerate(nodes):
-        bounds[column] = kth_largest(block[max(node - 8 * k, 0) : node + 8 * k, column], best) * (1 - TIE)
+        bounds[column] = _least_tied(kth_largest(block[max(node - 8 * k, 0) : node + 8 * k, column], best))
     rows = np.empty((width, n), np.int32)
     values = np.empty((width, n))
     sizes = np.zeros(width, np.int64)
-    skipped = np.zeros(width)
+    skipped = np.zeros(width, np.int64)
+    limits = np.full(width, 4 * k)
     for row in range(n):
-        for column in range(width):
+        wanted = 0
+        for column in range(width):  # most rows end here, in a loop that has no branch
             value = block[row, column]
-            if value >= bounds[column] and value > 0:
+            wanted += value >= bounds[column]
+            skipped[column] |= (value > 0) & (value < bounds[column])
+        for column in range(width if wanted else 0):
+            if block[row, column] >= bounds[column]:
                 rows[column, sizes[column]] = row
-                values[column, sizes[column]] = value
+                values[column, sizes[column]] = block[row, column]
                 sizes[column] += 1
-            else:
-                skipped[column] = max(skipped[column], value)
+                if sizes[column] == limits[column]:  # the rows kept so far give a better bound
+                    bounds[column] = _least_tied(kth_largest(values[column, : sizes[column]], best))
+                    limits[column] += limits[column] // 2
     pairs = np.empty((2, width * k), np.int32)
     kept = np.empty(width * k)
     size = 0
@@ -195,7 +207,7 @@ def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int
         for place in places:
             pairs[0, size], pairs[1, size], kept[size] = node, rows[column, place], values[column, place]
             size += 1
-        if cut > 0 or skipped[column] > 0:
+        if cut > 0 or skipped[column]:
             lowest = min(lowest, best[0])
     return (pairs[:, :size], kept[:size]), lowest if lowest < np.inf else 0.0
 

@@ -110,7 +110,9 @@ class Similarity:
     def blocks(self) -> list[np.ndarray]:
         if self.n <= _ONE_BLOCK or callable(self.combination):
             return [np.arange(self.n)]
-        width = WIDTH if self.features is None or self.n > 50_000 else 4 * WIDTH
+        # Every block reads all features, so many features are worth a block that outgrows the cache.
+        wide = isinstance(self.features, FeatureKernel) and self.features.points.dense.shape[1] > 4 * WIDTH
+        width = 4 * WIDTH if wide and self.n <= 50_000 else WIDTH
         return [np.arange(span.start, span.stop) for span in spans(self.n, width)]
 
     def sample(self) -> np.ndarray:
