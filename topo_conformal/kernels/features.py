@@ -72,7 +72,7 @@ class FeatureKernel:
             dense = self.x[:, common].toarray()
             sparse = Rows.of(self.x[:, ~common])
         halves, gamma = (self.squares / 2, float(self.gamma)) if self.name == "rbf" else (np.zeros(n), 0.0)
-        return Points(dense, sparse, width - dense.shape[1], halves, gamma, self.largest)
+        return Points(dense, sparse, width - dense.shape[1], halves, gamma, self.largest or 1.0)
 
     @cached_property
     def users(self) -> Rows:

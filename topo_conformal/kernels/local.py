@@ -1,9 +1,32 @@
 """The local way: push the power series out from one node, and drop what is too small to change its members."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..data.graph import Rows
-from ..parallel import compiled
+from ..parallel import compiled, inner
+from .points import Points, pair_moves, score, spread_row, value_of
+
+_MARGIN = 1e-3  # a node this close under a cut-off may yet tie with it
+
+
+class Space(NamedTuple):
+    """The arrays that one push after another works in. Those from `reached` to `factors` have an entry for each slot."""
+
+    slots: np.ndarray  # each node's slot, and -1 between pushes
+    reached: np.ndarray
+    totals: np.ndarray
+    mass: np.ndarray
+    arriving: np.ndarray
+    factors: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, n: int, points: Points | None) -> "Space":
+        totals, mass, arriving, factors = np.empty((4, n))
+        spread = np.zeros(0 if points is None else points.sparse_width)
+        return cls(np.full(n, -1, np.int32), np.empty(n, np.int32), totals, mass, arriving, factors, spread)
 
 
 @compiled
@@ -20,6 +43,20 @@ def heaviest_first(step: Rows, keys: np.ndarray) -> Rows:
     return Rows(step.starts, columns, weights)
 
 
+@inner
+def _replace_least(heap: np.ndarray, value: float) -> None:
+    hole = 0
+    while 2 * hole + 1 < len(heap):
+        child = 2 * hole + 1
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
+        if heap[child] >= value:
+            break
+        heap[hole] = heap[child]
+        hole = child
+    heap[hole] = value
+
+
 # With np.partition in place of the heap, lifting 20,000 nodes the local way takes 2.3 times as long.
 @compiled
 def kth_largest(values: np.ndarray, best: np.ndarray) -> float:
@@ -27,16 +64,31 @@ def kth_largest(values: np.ndarray, best: np.ndarray) -> float:
     best[:] = 0.0
     for value in values:
         if value > best[0]:
-            hole = 0
-            while 2 * hole + 1 < len(best):
-                child = 2 * hole + 1
-                if child + 1 < len(best) and best[child + 1] < best[child]:
-                    child += 1
-                if best[child] >= value:
-                    break
-                best[hole] = best[child]
-                hole = child
-            best[hole] = value
+            _replace_least(best, value)
+    return best[0]
+
+
+@compiled
+def _kth_product(
+    points: Points,
+    spread: np.ndarray,
+    nodes: np.ndarray,
+    totals: np.ndarray,
+    factors: np.ndarray,
+    threshold: float,
+    best: np.ndarray,
+) -> float:
+    """Return the len(best)-th largest of totals · factors, or 0; or `threshold`, if that is positive.
+
+    `factors` holds the feature kernel between nodes[0] and each node. It is NaN until a node might reach the cut-off.
+    """
+    best[:] = threshold
+    for slot in range(len(totals)):
+        if totals[slot] * points.largest >= best[0] * (1 - _MARGIN):
+            if np.isnan(factors[slot]):
+                factors[slot] = value_of(points, score(points, nodes[0], spread, nodes[slot]))
+            if not threshold and totals[slot] * factors[slot] > best[0]:
+                _replace_least(best, totals[slot] * factors[slot])
     return best[0]
 
 
@@ -44,36 +96,47 @@ def kth_largest(values: np.ndarray, best: np.ndarray) -> float:
 def push(
     step: Rows,
     weights: np.ndarray,
+    points: Points | None,
     source: int,
     best: np.ndarray,
     threshold: float,
     precision: float,
-    slots: np.ndarray,
-    reached: np.ndarray,
-    work: np.ndarray,
-) -> int:
-    """Approximate column `source` of Σ weights[j] · step^j from below, and return how many nodes it reached.
+    budget: float,
+    space: Space,
+) -> tuple[int, int]:
+    """Approximate column `source` of Σ weights[j] · step^j from below, times the feature kernel of any `points`.
 
-    The nodes are left in `reached` and their values in `work[0]`. An edge is followed only if all that it can
-    still add exceeds `precision` times the cut-off, which is `threshold` or the len(best)-th largest value so
-    far. `slots` holds -1 for each node, before and after.
+    An edge is followed only if all that it can still add exceeds `precision` times the cut-off, which is `threshold`
+    or the len(best)-th largest value so far. A product that cannot reach the cut-off may be left at zero.
+
+    Returns:
+        How many nodes it left in `space`, and how many moves that took. It stops once these exceed `budget`.
     """
-    totals, mass, arriving = work[0], work[1], work[2]
+    slots, reached, totals, mass, arriving, factors, spread = space
+    if points is not None:
+        spread_row(points, source, 1.0, spread)
     reached[0] = source
     slots[source] = 0
     size = 1
     totals[0] = weights[0]
     mass[0] = 1.0
     arriving[0] = 0.0
+    factors[0] = np.nan
+    moves = 0
     remaining = weights.sum()
     # A hub offers only its heaviest edges to those who pass through it, or its neighbours would cost degree².
     breadth = len(reached) if threshold else int(4 * len(best) + 4 / precision)
     for hop in range(1, len(weights)):
         remaining -= weights[hop - 1]
-        least = precision * max(threshold, kth_largest(totals[:size], best)) / max(remaining, 1e-300)
+        if points is None:
+            cut = max(threshold, kth_largest(totals[:size], best))
+        else:
+            cut = _kth_product(points, spread, reached, totals[:size], factors, threshold, best) / points.largest
+        least = precision * cut / max(remaining, 1e-300)
         if not threshold:
             least = max(least, precision * kth_largest(mass[:size], best) / 4)
-        moved = False
+        moves += size
+        moves_before = moves
         for slot in range(size):
             if mass[slot] <= least:
                 continue
@@ -87,10 +150,11 @@ def push(
                     slots[target] = size
                     reached[size] = target
                     totals[size] = mass[size] = arriving[size] = 0.0
+                    factors[size] = np.nan
                     size += 1
                 arriving[slots[target]] += flow
-                moved = True
-        if not moved:
+                moves += 1
+        if moves == moves_before or moves > budget:
             break
         for slot in range(size):
             totals[slot] += weights[hop] * arriving[slot]
@@ -98,4 +162,13 @@ def push(
             arriving[slot] = 0.0
     for node in reached[:size]:
         slots[node] = -1
-    return size
+    if points is not None:
+        _kth_product(points, spread, reached, totals[:size], factors, threshold, best)
+        spread_row(points, source, -1.0, spread)
+        for slot in range(size):
+            if np.isnan(factors[slot]):
+                totals[slot] = 0.0
+            else:
+                totals[slot] *= factors[slot]
+                moves += pair_moves(points, reached[slot])
+    return size, moves

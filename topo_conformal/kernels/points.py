@@ -37,15 +37,25 @@ def spread_row(points: Points, node: int, sign: float, spread: np.ndarray) -> No
 
 
 @inner
+def sparse_product(points: Points, spread: np.ndarray, node: int) -> float:
+    """Return the dot product of `spread` with a node's sparse columns."""
+    starts, columns, values = points.sparse
+    total = 0.0
+    for entry in range(
+        np.uint64(starts[node]), np.uint64(starts[node + 1])
+    ):  # unsigned, so no index is checked for sign
+        total += spread[np.uint32(columns[entry])] * values[entry]
+    return total
+
+
+@inner
 def score(points: Points, centre: int, spread: np.ndarray, other: int) -> float:
     """Return the score of two nodes. `spread` holds the centre's sparse columns."""
     total = 0.0
     for column in range(points.dense.shape[1]):
         total += points.dense[centre, column] * points.dense[other, column]
     if points.sparse_width:
-        starts, columns, values = points.sparse
-        for entry in range(starts[other], starts[other + 1]):
-            total += spread[columns[entry]] * values[entry]
+        total += sparse_product(points, spread, other)
     if not points.gamma:
         return total
     return 0.0 if other == centre else min(total - points.halves[centre] - points.halves[other], 0.0)
@@ -54,3 +64,10 @@ def score(points: Points, centre: int, spread: np.ndarray, other: int) -> float:
 @inner
 def value_of(points: Points, pair_score: float) -> float:
     return np.exp(2 * points.gamma * pair_score) if points.gamma else pair_score
+
+
+@inner
+def pair_moves(points: Points, other: int) -> int:
+    """Return about what one `score` costs, in moves along an edge."""
+    starts = points.sparse.starts
+    return 4 + points.dense.shape[1] // 16 + (starts[other + 1] - starts[other]) // 4

@@ -8,9 +8,11 @@ from .registry import LIFTINGS, build, describe
 from .summary import LiftingSummary, summarise
 from .toponetx import graph_to_kernel_hypergraph, graph_to_multiscale_hypergraph
 from .transform import HypergraphKernelLifting
+from .ways import ApproximationWarning
 
 __all__ = [
     "LIFTINGS",
+    "ApproximationWarning",
     "HypergraphKernelLifting",
     "KHopLifting",
     "KNNLifting",

@@ -172,7 +172,8 @@ def top_places(values: np.ndarray, nodes: np.ndarray, keys: np.ndarray, best: np
 
 
 @compiled
-def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int) -> tuple[Members, float]:
+def top_of_columns(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int) -> tuple[Members, float]:
+    """Return each column's k members, and the lowest cut-off that left a positive value out, or 0."""
     n, width = block.shape
     # Any k rows bound each column's cut-off from below, and the rows near the block's own nodes bound it well.
     best = np.empty(k)
@@ -212,14 +213,18 @@ def _top_of_block(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: int
     return (pairs[:, :size], kept[:size]), lowest if lowest < np.inf else 0.0
 
 
-def top_of_block(kernel: Similarity, nodes: np.ndarray, k: int, keys: np.ndarray) -> Members:
+def _top_of_block(kernel: Similarity, nodes: np.ndarray, k: int, keys: np.ndarray) -> Members:
     tolerance: float | None = FIRST_TOLERANCE
     while tolerance is not None:
-        members, cut = _top_of_block(kernel.columns(nodes, tolerance), nodes, keys, k)
+        members, cut = top_of_columns(kernel.columns(nodes, tolerance), nodes, keys, k)
         tolerance = kernel.tighter(cut, tolerance)
     return members
 
 
+def top_of_nodes(kernel: Similarity, blocks: list[np.ndarray], k: int, keys: np.ndarray) -> Members:
+    return joined(map_threads(lambda nodes: _top_of_block(kernel, nodes, k, keys), blocks))
+
+
 def by_count(kernel: Similarity, k: int, keys: np.ndarray) -> Members:
     """The k most similar nodes, or fewer: never one whose similarity is zero or less."""
-    return joined(map_threads(lambda nodes: top_of_block(kernel, nodes, k, keys), kernel.blocks()))
+    return top_of_nodes(kernel, kernel.blocks(), k, keys)

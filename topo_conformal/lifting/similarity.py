@@ -149,7 +149,7 @@ class Similarity:
         return needed / 2 if abs(cut) > 8 * tolerance * self.error_per_tolerance else tolerance**2
 
 
-def series_work(kernel: SpectralKernel, laplacian: Laplacian) -> float:
+def series_work(kernel: SpectralKernel, laplacian: Laplacian, tolerance: float = FIRST_TOLERANCE) -> float:
     """Return the multiplications that the series needs for all columns."""
-    terms = len(expand(kernel, laplacian.scale, FIRST_TOLERANCE).coefficients)
+    terms = len(expand(kernel, laplacian.scale, tolerance).coefficients)
     return float(terms) * len(laplacian) * (len(laplacian) + len(laplacian.step.values))

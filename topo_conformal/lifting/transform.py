@@ -15,18 +15,16 @@ from ..data import as_data
 from ..data.attributes import Fields
 from ..data.hosts import Graph
 from ..data.matrices import incidence_tensor
-from ..kernels import GraphKernel, Heat, Matern, SpectralKernel
+from ..kernels import Heat, Matern, SpectralKernel
 from ..kernels.features import FEATURE_KERNELS
 from ..kernels.laplacian import LAPLACIANS
-from ..randomness import uniform
+from ..parallel import fixed_order
 from . import rules
 from .base import Lifting
 from .hyperedges import distinct_hyperedges
-from .local_rules import by_pushing
-from .similarity import Similarity, series_work
+from .similarity import Similarity
+from .ways import find_members
 
-_EXACT_WORK = 3e10  # multiplications beyond which "auto" goes local: a few seconds on two cores
-_HOPELESS_WORK = 4e13
 _RULES = ("fraction", "threshold", "k")
 _SPELLINGS = {"kernel_graph": "graph_kernel", "kernel_feat": "feat_kernel"}
 
@@ -123,13 +121,16 @@ class HypergraphKernelLifting(Lifting):
             raise ValueError("Both kernels are 'identity', so no node is closer than another. Name at least one.")
         if self.way == "local" and not self._can_be_local():
             raise ValueError(
-                "way='local' needs the heat or Matérn kernel, no feature kernel, and k or a positive threshold. "
-                "Use way='auto'."
+                "way='local' needs built-in kernels, alone or in a product, and the rule k or, with a graph kernel, "
+                "a positive threshold. Use way='auto'."
             )
 
     def _can_be_local(self) -> bool:
-        alone = self.graph_kernel in ("heat", "matern") and self.feat_kernel == "identity" and not callable(self.C)
-        return alone and (self.k or self.threshold or 0) > 0
+        if any(map(callable, (self.graph_kernel, self.feat_kernel, self.C))):
+            return False
+        if self.graph_kernel == "identity":
+            return self.k is not None
+        return (self.feat_kernel == "identity" or self.C == "prod") and (self.k or self.threshold or 0) > 0
 
     def _similarity(self, data: Data, true_scale: bool) -> Similarity:
         graph_kernel: SpectralKernel | Callable | None = self.graph_kernel if callable(self.graph_kernel) else None
@@ -150,22 +151,9 @@ class HypergraphKernelLifting(Lifting):
     def _members(self, kernel: Similarity) -> rules.Members:
         if self.fraction is not None:
             return rules.by_fraction(kernel, self.fraction)
-        keys = uniform(self.random_state, "tie", kernel.order)
         k = None if self.k is None else min(self.k, kernel.n)
-        graph = kernel.graph
-        if self._can_be_local() and isinstance(graph, GraphKernel):
-            work = series_work(graph.kernel, graph.laplacian) if graph.dense is None else 0
-            if self.way == "local" or (self.way == "auto" and work > _EXACT_WORK):
-                members = by_pushing(kernel, graph, k, self.threshold, keys)
-                if members is not None:
-                    return members
-                if self.way == "local" or work > _HOPELESS_WORK:
-                    raise ValueError(
-                        f"{graph.kernel} spreads too far over this graph for the local way to find 99% of the "
-                        "members. Lower t or kappa, or pass way='series', which is exact and takes time in "
-                        "proportion to nodes × edges."
-                    )
-        return rules.by_count(kernel, k, keys) if k else rules.by_threshold(kernel, self.threshold or 0.0)
+        way = self.way if self._can_be_local() else "series"
+        return find_members(kernel, k, self.threshold or 0.0, way, self.random_state)
 
     def _kernel_for_rule(self, data: Data) -> Similarity:
         n = data.num_nodes
@@ -177,11 +165,12 @@ class HypergraphKernelLifting(Lifting):
             rules.check_size(min(self.k, n) * n, f"k={self.k} on {n:,} nodes")
         return self._similarity(data, true_scale=self.threshold is not None)
 
+    @fixed_order()
     def weighted_members(self, data: Graph) -> sp.csr_array:
         """Return [centre, member], with the kernel's value for every member that the rule picks.
 
         Nothing is dropped or merged. Under `k` and `fraction`, the values may be off by one common factor.
-        The local way's values are approximate, and never too large.
+        Where the members are approximate, so are a graph kernel's values.
         """
         kernel = self._kernel_for_rule(as_data(data))
         pairs, values = self._members(kernel)
