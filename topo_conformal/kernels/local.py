@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.graph import Rows
-from ..parallel import compiled, inner
+from ..parallel import compiled, inner, map_threads, spans
 from .points import Points, pair_moves, score, spread_row, value_of
 
 _MARGIN = 1e-3  # a node this close under a cut-off may yet tie with it
 
 
 class Space(NamedTuple):
-    """The arrays that one push after another works in. Those from `reached` to `factors` have an entry for each slot."""
+    """The arrays that one push after another works in. A slot is a node's place in `reached`."""
 
     slots: np.ndarray  # each node's slot, and -1 between pushes
     reached: np.ndarray
@@ -30,17 +30,21 @@ class Space(NamedTuple):
 
 
 @compiled
-def heaviest_first(step: Rows, keys: np.ndarray) -> Rows:
-    """Sort each row by falling weight, then by the nodes' keys, so that a push can stop early in a row."""
-    columns = step.columns.copy()
-    weights = step.values.copy()
-    for node in range(len(step.starts) - 1):
-        row = slice(step.starts[node], step.starts[node + 1])
+def _sort_rows(rows: Rows, keys: np.ndarray, first: int, last: int) -> None:
+    starts, columns, weights = rows
+    for node in range(first, last):
+        row = slice(starts[node], starts[node + 1])
         order = np.argsort(keys[columns[row]])
-        order = order[np.argsort(-weights[row][order], kind="mergesort")]
+        order = order[np.argsort(-np.abs(weights[row][order]), kind="mergesort")]
         columns[row] = columns[row][order]
         weights[row] = weights[row][order]
-    return Rows(step.starts, columns, weights)
+
+
+def heaviest_first(rows: Rows, keys: np.ndarray) -> Rows:
+    """Sort each row by falling magnitude, then by the nodes' keys, so that a reader can stop early in a row."""
+    ordered = Rows(*(part.copy() for part in rows))
+    map_threads(lambda span: _sort_rows(ordered, keys, span.start, span.stop), spans(len(rows.starts) - 1, 8192))
+    return ordered
 
 
 @inner

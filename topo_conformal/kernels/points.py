@@ -41,9 +41,8 @@ def sparse_product(points: Points, spread: np.ndarray, node: int) -> float:
     """Return the dot product of `spread` with a node's sparse columns."""
     starts, columns, values = points.sparse
     total = 0.0
-    for entry in range(
-        np.uint64(starts[node]), np.uint64(starts[node + 1])
-    ):  # unsigned, so no index is checked for sign
+    # With unsigned indices, numba checks none for its sign.
+    for entry in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
         total += spread[np.uint32(columns[entry])] * values[entry]
     return total
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..data.graph import Rows
 from ..parallel import compiled, inner, map_threads, spans
 from .candidates import LEAF, beside, sharing_columns, tree_order
 from .features import FeatureKernel
@@ -25,7 +24,7 @@ _SHARE = 4096  # nodes in one piece of work
 
 @inner
 def _insert(nodes: np.ndarray, scores: np.ndarray, keys: np.ndarray, node: int, node_score: float) -> int:
-    """Put a node into a list that runs by falling score, then by key. Return its place, or the length if it has none."""
+    """Put a node into a list that runs by falling score, then by key. Return its place, past the end if it has none."""
     place = len(nodes)
     while place > 0:
         ahead = place - 1
@@ -95,13 +94,6 @@ def _links(nearest: np.ndarray, scores: np.ndarray, keys: np.ndarray) -> np.ndar
     return links
 
 
-def _largest_first(users: Rows, keys: np.ndarray) -> Rows:
-    """Sort each column's users by falling magnitude, then by key."""
-    places = np.arange(len(users.values))
-    by_size = heaviest_first(Rows(users.starts, places, np.abs(users.values)), keys[users.columns]).columns
-    return Rows(users.starts, users.columns[by_size], users.values[by_size])
-
-
 class NeighbourSearch:
     """The best nodes found so far for each node, itself included. Ties go to the lowest of the `keys`.
 
@@ -114,12 +106,8 @@ class NeighbourSearch:
         self.features = features
         self.points = features.points
         self.keys = keys
-        self.nearest = np.full((len(keys), self.width(k)), -1, np.int32)
+        self.nearest = np.full((len(keys), max(k + 4, _LINKS)), -1, np.int32)
         self.scores = np.full(self.nearest.shape, -np.inf)
-
-    @staticmethod
-    def width(k: int) -> int:
-        return max(k + 4, _LINKS)
 
     def rounds(self, rng: np.random.Generator) -> Iterator[None]:
         """Improve the lists, and pause after each round, so that the caller can stop once they are good enough."""
@@ -143,7 +131,7 @@ class NeighbourSearch:
             yield
 
     def _offer_sharers(self, order: np.ndarray, budget: int) -> None:
-        users = _largest_first(self.features.users, self.keys)
+        users = heaviest_first(self.features.users, self.keys)
         count = 8 * self.nearest.shape[1]
         self._offer(order, lambda places: sharing_columns(self.points, users, order[places], budget, count))
 
