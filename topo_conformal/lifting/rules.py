@@ -183,15 +183,14 @@ def top_of_columns(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: in
     rows = np.empty((width, n), np.int32)
     values = np.empty((width, n))
     sizes = np.zeros(width, np.int64)
-    skipped = np.zeros(width, np.int64)
     limits = np.full(width, 4 * k)
     for row in range(n):
         wanted = 0
         for column in range(width):  # most rows end here, in a loop that has no branch
-            value = block[row, column]
-            wanted += value >= bounds[column]
-            skipped[column] |= (value > 0) & (value < bounds[column])
-        for column in range(width if wanted else 0):
+            wanted += block[row, column] >= bounds[column]
+        if not wanted:
+            continue
+        for column in range(width):
             if block[row, column] >= bounds[column]:
                 rows[column, sizes[column]] = row
                 values[column, sizes[column]] = block[row, column]
@@ -208,7 +207,7 @@ def top_of_columns(block: np.ndarray, nodes: np.ndarray, keys: np.ndarray, k: in
         for place in places:
             pairs[0, size], pairs[1, size], kept[size] = node, rows[column, place], values[column, place]
             size += 1
-        if cut > 0 or skipped[column]:
+        if cut > 0 or np.sum(block[:, column] > 0) > len(places):
             lowest = min(lowest, best[0])
     return (pairs[:, :size], kept[:size]), lowest if lowest < np.inf else 0.0
 
