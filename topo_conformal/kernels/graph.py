@@ -10,6 +10,7 @@ from .series import polynomial_columns
 from .spectral import CHEBYSHEV_LIMIT, SpectralKernel, expand
 
 _DENSE_LIMIT = 10 * CHEBYSHEV_LIMIT  # the absolute error of an eigendecomposition
+_SINGLE_ERROR = 2e-7  # what each term of a series adds to the error in float32
 
 
 @compiled
@@ -41,12 +42,15 @@ class GraphKernel:
         """Return [n, len(nodes)], each entry within `tolerance`, and positive exactly where a path exists.
 
         At a tolerance of 0, entries too small for float64 are zero. Rows before `top` may hold anything.
+        A tolerance that float32 can meet gives that type, since the series mostly waits for memory.
         """
         if self.dense is not None and tolerance >= _DENSE_LIMIT:
             block = np.take(self.dense, nodes, axis=1)
         else:
             polynomial = expand(self.kernel, self.laplacian.scale, max(tolerance, 1e-300))
-            block = polynomial_columns(self.laplacian.step, *polynomial, nodes, top)
+            is_rough = tolerance >= _SINGLE_ERROR * len(polynomial.coefficients)
+            step = self.laplacian.single_step if is_rough else self.laplacian.step
+            block = polynomial_columns(step, *polynomial, nodes, top)
         components = self.laplacian.components
         _keep_support(block[top:], components[top:], components[nodes], tolerance / 1024)
         return block

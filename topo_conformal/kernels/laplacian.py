@@ -80,6 +80,11 @@ class Laplacian:
     def components(self) -> np.ndarray:
         return _label_components(self.step)
 
+    @cached_property
+    def single_step(self) -> Rows:
+        """`step` in float32."""
+        return self.step._replace(values=self.step.values.astype(np.float32))
+
     def matrix(self) -> sp.csr_array:
         return sp.csr_array(self.scale * (sp.eye_array(len(self)) - self.step.to_scipy()))
 

@@ -38,7 +38,7 @@ def _combine_rows_intrinsic(
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
     ) -> None:
-        vector = ir.VectorType(ir.DoubleType(), WIDTH)
+        vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), WIDTH)
         fused = ["contract"]
         target, row, keep, gain, source, picks, weights, lo, hi = (
             context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
@@ -55,14 +55,14 @@ def _combine_rows_intrinsic(
 
         total = cgutils.alloca_once_value(builder, vector(None))
         with cgutils.for_range(builder, hi, start=lo) as loop:
-            picked = builder.load(row_of(source, builder.load(builder.gep(picks, [loop.index]))), align=8)
+            picked = builder.load(row_of(source, builder.load(builder.gep(picks, [loop.index]))), align=4)
             term = times(builder.load(builder.gep(weights, [loop.index])), picked)
             builder.store(builder.fadd(builder.load(total), term, flags=fused), total)
-        kept = times(keep, builder.load(row_of(target, row), align=8))
+        kept = times(keep, builder.load(row_of(target, row), align=4))
         updated = builder.fadd(kept, times(gain, builder.load(total)), flags=fused)
-        builder.store(updated, row_of(target, row), align=8)
+        builder.store(updated, row_of(target, row), align=4)
 
-    return types.void(target, row, keep, gain, source, picks, weights, lo, hi), generate
+    return types.void(target, row, target.dtype, target.dtype, source, picks, weights, lo, hi), generate
 
 
 # Callers pass arrays and numbers where the definition has their types, which a type checker cannot know.
@@ -70,10 +70,11 @@ _combine_rows: Callable[..., None] = _combine_rows_intrinsic
 
 
 @compiled
-def _zero_block(n: int) -> np.ndarray:
-    """Return zeros of [n, WIDTH] whose rows start on cache lines."""
-    memory = np.zeros(n * WIDTH + 8)
-    skip = (8 - np.int64(memory.ctypes.data) // 8 % 8) % 8
+def _zero_block(step: Rows) -> np.ndarray:
+    """Return zeros of [nodes, WIDTH], in the precision of `step`, whose rows start on cache lines."""
+    n = len(step.starts) - 1
+    memory = np.zeros(n * WIDTH + 16, step.values.dtype)
+    skip = -np.int64(memory.ctypes.data) % 64 // memory.itemsize
     return memory[skip : skip + n * WIDTH].reshape(n, WIDTH)
 
 
@@ -95,8 +96,8 @@ def _first_rows_needed(step: Rows, top: int, steps: int) -> np.ndarray:
 def _block(step: Rows, coefficients: np.ndarray, chebyshev: bool, nodes: np.ndarray, top: int) -> np.ndarray:
     """Clenshaw's recurrence, or Horner's for powers, on the rows that the nodes have reached so far."""
     starts, columns, weights = step
-    current = _zero_block(len(starts) - 1)
-    previous = _zero_block(len(starts) - 1)
+    current = _zero_block(step)
+    previous = _zero_block(step)
     first = nodes.min()
     last = nodes.max() + 1
     seen_first = seen_last = first
@@ -125,11 +126,11 @@ def polynomial_columns(
 ) -> np.ndarray:
     """Return the columns `nodes` of a polynomial in `step`, whose rows list their columns in order.
 
-    Rows before `top` are left unfinished.
+    They have the precision of `step`. Rows before `top` are left unfinished.
     """
     if len(nodes) == WIDTH:
         return _block(step, coefficients, chebyshev, nodes, top)
-    result = np.empty((len(step.starts) - 1, len(nodes)))
+    result = np.empty((len(step.starts) - 1, len(nodes)), step.values.dtype)
     for start in range(0, len(nodes), WIDTH):
         block = _block(step, coefficients, chebyshev, nodes[start : start + WIDTH], top)
         for row in range(len(result)):
@@ -142,8 +143,8 @@ def polynomial_columns(
 def chebyshev_times(step: Rows, coefficients: np.ndarray, block: np.ndarray) -> np.ndarray:
     """Return a Chebyshev series in `step`, times a block of [n, WIDTH]."""
     starts, columns, weights = step
-    current = _zero_block(len(block))
-    previous = _zero_block(len(block))
+    current = _zero_block(step)
+    previous = _zero_block(step)
     for degree in range(len(coefficients) - 1, -1, -1):
         gain = 2.0 if degree else 1.0
         coefficient = coefficients[degree]

@@ -97,9 +97,10 @@ class Similarity:
             self.error_per_tolerance *= self.features.largest
 
     def _built_in(self, kernel: SpectralKernel, laplacian: Laplacian, way: str) -> GraphKernel:
-        if way == "auto" and self.n > _ONE_BLOCK:
-            on_gpu = self.device.type == "cuda" and self.n <= 10_000
-            if on_gpu or series_work(kernel, laplacian) > 8 * self.n**3:
+        if way in ("auto", "rough") and self.n > _ONE_BLOCK:
+            fits = self.n <= 10_000  # in 4 GB; beyond that, the dense way must be much quicker to be worth its memory
+            on_gpu = fits and self.device.type == "cuda"
+            if on_gpu or series_work(kernel, laplacian) > (3 if fits else 8) * self.n**3:
                 way = "dense"
         if way == "dense":
             return GraphKernel(kernel, laplacian, self.device)
@@ -131,7 +132,7 @@ class Similarity:
         if graph is None or features is None:
             return next(part for part in (graph, features) if part is not None)
         combine = np.multiply if self.combination == "prod" else np.add
-        return combine(graph, features, out=graph)
+        return combine(graph, features, out=features)
 
     def tolerance_for(self, cut: float) -> float:
         """Return the tolerance that decides which entries lie above `cut`: a power of 2, for the cache's sake."""
