@@ -178,7 +178,11 @@ def parser() -> ArgumentParser:
     add("--nu", type=float, help="the Matérn kernel's smoothness (default: 1)")
     add("--kappa", type=float, help="the Matérn kernel's length scale (default: 1)")
     add("--laplacian", choices=["normalized", "combinatorial"], help="default: normalized")
-    add("--way", choices=["auto", "dense", "series", "local"], help="dense and series are exact (default: auto)")
+    add(
+        "--way",
+        choices=["auto", "dense", "series", "local", "rough"],
+        help="dense and series are exact (default: auto)",
+    )
     add = command.add_mutually_exclusive_group().add_argument
     add("--k", type=int, help="members a hyperedge (default: 8)")
     add("--fraction", type=float, help="keep this share of all pairs")

@@ -7,7 +7,7 @@ from ..kernels.points import Points, value_of
 from ..kernels.search import NeighbourSearch
 from ..parallel import compiled
 from .rules import Members, top_places
-from .sample import ENOUGH, ExactSample
+from .sample import ExactSample
 
 _PROMISING = 0.75  # the share that a search has found after two rounds, if it is likely to find enough
 
@@ -44,6 +44,6 @@ def by_searching(
 
     for done, _ in enumerate(search.rounds(rng), start=1):
         share = sample.share_matched(members(sample.nodes))
-        if share >= ENOUGH or (not patient and done >= 2 and share < _PROMISING):
+        if share >= sample.enough or (not patient and done >= 2 and share < _PROMISING):
             break
     return members(np.arange(len(keys))), members(sample.nodes)

@@ -10,10 +10,11 @@ from ..kernels.series import WIDTH
 from ..kernels.spectral import expand
 from ..parallel import compiled, map_threads, spans, thread_count
 from .rules import ROUNDING, Members, joined, top_of_columns, top_of_nodes, top_places
-from .sample import ENOUGH, ExactSample, cut_offs
+from .sample import ExactSample, cut_offs
 from .similarity import FIRST_TOLERANCE, Similarity
 
 _PRECISIONS = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-6, 1e-9)
+_ROUGH_PRECISIONS = (0.3, 0.1, 0.03)
 _REDONE = 0.05  # the share of the nodes whose cut-off may lie under the short series' tolerance
 
 
@@ -58,6 +59,7 @@ def by_pushing(
     keys: np.ndarray,
     sample: ExactSample,
     moves_per_node: float,
+    rough: bool,
 ) -> Members | None:
     """Return the members, at the coarsest precision that finds enough of the sample's.
 
@@ -74,11 +76,12 @@ def by_pushing(
         return (pairs, values * kernel.scale), left
 
     # Below 1e-4 a push reaches most of the graph, which only a small graph can afford.
-    for precision in (p for p in _PRECISIONS if p >= min(1e-4, 1e-14 * kernel.n**2)):
+    precisions = [p for p in _PRECISIONS if p >= min(1e-4, 1e-14 * kernel.n**2)]
+    for precision in [*_ROUGH_PRECISIONS, *precisions] if rough else precisions:
         found, left = members(sample.nodes, precision, moves_per_node * len(sample.nodes))
         if left < 0:
             return None
-        if sample.share_found(found) >= ENOUGH:
+        if sample.share_found(found) >= sample.enough:
             shares = np.array_split(np.arange(kernel.n), 16 * thread_count())
             return joined(map_threads(lambda nodes: members(nodes, precision)[0], shares))  # noqa: B023
     return None
@@ -110,6 +113,6 @@ def by_short_series(kernel: Similarity, k: int, keys: np.ndarray, sample: ExactS
         exact = top_of_nodes(kernel, [nodes[span] for span in spans(len(nodes), WIDTH)], k, keys)
         return joined([(pairs[:, kept], values[kept]), exact])
 
-    if sample.share_found(members(np.array_split(sample.nodes, 2))) < ENOUGH:
+    if sample.share_found(members(np.array_split(sample.nodes, 2))) < sample.enough:
         return None
     return members(kernel.blocks())

@@ -5,8 +5,6 @@ import numpy as np
 from .rules import ROUNDING, TIE, Members, check_size, sampled_columns, top_of_nodes
 from .similarity import Similarity
 
-ENOUGH = 0.99  # the share of the sample's members that an approximation must find
-
 
 def cut_offs(members: Members, n: int) -> np.ndarray:
     """Return the least value among each node's members, [n], and ∞ for a node that has none."""
@@ -17,9 +15,14 @@ def cut_offs(members: Members, n: int) -> np.ndarray:
 
 
 class ExactSample:
-    """The exact members of `kernel.sample()`, under the rule `k` or, without it, under a positive threshold."""
+    """The exact members of `kernel.sample()`, under the rule `k` or, without it, under a positive threshold.
 
-    def __init__(self, kernel: Similarity, k: int | None, threshold: float, keys: np.ndarray) -> None:
+    Attributes:
+        enough: The share of them that an approximation must find.
+    """
+
+    def __init__(self, kernel: Similarity, k: int | None, threshold: float, keys: np.ndarray, enough: float) -> None:
+        self.enough = enough
         self.n = kernel.n
         self.nodes = kernel.sample()
         if k is None:

@@ -23,7 +23,7 @@ from . import rules
 from .base import Lifting
 from .hyperedges import distinct_hyperedges
 from .similarity import Similarity
-from .ways import find_members
+from .ways import WAYS, find_members
 
 _RULES = ("fraction", "threshold", "k")
 _SPELLINGS = {"kernel_graph": "graph_kernel", "kernel_feat": "feat_kernel"}
@@ -48,10 +48,11 @@ class HypergraphKernelLifting(Lifting):
         kappa: The Matérn kernel's length scale κ.
         gamma: The RBF kernel's γ; by default, 1 / the features' total variance.
         laplacian: `"normalized"` or `"combinatorial"`. Both use `edge_weight`.
-        way: `"auto"`, or one of `"dense"` and `"series"`, which are exact, and `"local"`, which approximates.
+        way: `"dense"` and `"series"` are exact, and `"local"` aims at 99% of the exact members. `"auto"` is exact where
+            that is quick, and else aims at 99%. `"rough"` aims at 90% beyond 5,000 nodes, in far less time.
         feature_lifting: `"ProjectionSum"` sums the members' features, `"ElementwiseMean"` averages them,
             and `None` or `"Identity"` gives no `x_hyperedges`.
-        random_state: The seed that settles ties under the rule `k`.
+        random_state: The seed that settles ties under the rule `k`, and draws the trees of a search by features.
         **config: The keys that TopoBench and the ICML 2024 challenge pass to every lifting.
 
     Example:
@@ -104,7 +105,7 @@ class HypergraphKernelLifting(Lifting):
             if not callable(value):
                 check_choice(what, value, names)
         check_choice("laplacian", self.laplacian, LAPLACIANS)
-        check_choice("way", self.way, ("auto", "dense", "series", "local"))
+        check_choice("way", self.way, WAYS)
         for name in ("t", "nu", "kappa", "gamma", "fraction"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
