@@ -84,6 +84,17 @@ def test_graph_layers_equal_pygs_own_forward():
     assert not torch.allclose(gat(data), weighted)
 
 
+def test_residual_connections_and_normalisation_follow_their_formula():
+    data = both(random_incidence(9, 5))
+    net = tc.nn.build("gcn", 5, 8, 3, residual=True, norm=True, last_activation=True).eval()
+
+    def convolved(depth, x):
+        return pyg.GCNConv.forward(net.layers[depth], x, data.edge_index, data.edge_weight.float())
+
+    first = torch.layer_norm(convolved(0, data.x) + data.x @ net.shortcut.weight.T, [8]).relu()
+    torch.testing.assert_close(net.embed(data), torch.layer_norm(convolved(1, first) + first, [8]).relu())
+
+
 def test_prepared_inputs_follow_changes_and_die_with_the_data():
     data, net = both(random_incidence(9, 5)), tc.nn.build("gcn", 5, 8, 3).eval()
     before = net(data)

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from ..data import as_data, feature_matrix
 from ..data.cache import EDGE_KEYS, HYPEREDGE_KEYS, Prepared, remembered
 from ..data.features import is_bag_of_words
-from .sparse import Dropout, Features, SparseMatrix
+from .sparse import Dropout, Features, Linear, SparseMatrix
 
 Structure = TypeVar("Structure")
 
@@ -50,7 +50,7 @@ class Backbone(nn.Module):
     def structure(self, data: Data, make: Callable[[Data, Tensor], Prepared]) -> Prepared:
         """Return `make(data, like)`, computed once per graph; `like` has the network's type and device."""
         like = self.head.weight
-        keys = EDGE_KEYS if self.needs == "graph" else HYPEREDGE_KEYS
+        keys = EDGE_KEYS if self.needs == "graph" else (*HYPEREDGE_KEYS, *EDGE_KEYS)
         key = (make, data.num_nodes, like.dtype, like.device)
         return remembered([getattr(data, name, None) for name in keys], key, lambda: make(data, like))
 
@@ -99,7 +99,11 @@ class LayerKind(Protocol):
 
 
 class Layered(Backbone):
-    """Layers of one kind, each after dropout and, from the second on, a ReLU."""
+    """Layers of one kind, each after dropout and, from the second on, a ReLU.
+
+    `residual` adds a layer's input to its result, through a linear map for the first. `norm` then applies layer
+    normalisation. With `last_activation`, the head too comes after a ReLU and dropout.
+    """
 
     def __init__(
         self,
@@ -109,6 +113,9 @@ class Layered(Backbone):
         out_channels: int,
         layers: int,
         dropout: float,
+        residual: bool = False,
+        norm: bool = False,
+        last_activation: bool = False,
     ) -> None:
         super().__init__(hidden_channels, out_channels)
         self.needs = layer.needs
@@ -117,26 +124,45 @@ class Layered(Backbone):
         self.layers = nn.ModuleList(
             layer(hidden_channels if i else in_channels, hidden_channels) for i in range(layers)
         )
+        self.shortcut = Linear(in_channels, hidden_channels, bias=False) if residual else None
+        self.norms = nn.ModuleList(nn.LayerNorm(hidden_channels) for _ in range(layers)) if norm else None
+        self.last_activation = last_activation
 
-    def embed(self, data: Data) -> Tensor:
-        features = self.dropout.of_input(self.features(data))
+    def _layer(self, depth: int, x: Features, structure: object, cheapest: bool = False) -> Tensor:
+        layer = self.layers[depth]
+        if (
+            cheapest
+            and isinstance(layer, AffineLayer)
+            and isinstance(x, Tensor)
+            and x.shape[1] <= self.head.in_features
+        ):
+            result = layer.mixed_first(x, structure)
+        else:
+            result = layer(x, structure)
+        if self.shortcut is not None:
+            result = result + (x if depth and isinstance(x, Tensor) else self.shortcut(x))
+        return result if self.norms is None else self.norms[depth](result)
+
+    def _hidden(self, data: Data, depth: int, cheapest: bool) -> tuple[Tensor, object]:
+        """Return the result of the first `depth` layers, and the structure that they got."""
         structure = self.structure(data, self.prepare) if self.prepare else None
-        x = self.layers[0](features, structure)
-        for depth in range(1, len(self.layers)):
-            x = self.layers[depth](self.dropout(x.relu()), structure)
+        x = self._layer(0, self.dropout.of_input(self.features(data)), structure, cheapest)
+        for later in range(1, depth):
+            x = self._layer(later, self.dropout(x.relu()), structure)
+        return x, structure
+
+    def _before_head(self, x: Tensor) -> Tensor:
+        if self.last_activation:
+            return self.dropout(x.relu())
         return self.dropout(x) if len(self.layers) == 1 else x  # or dense features would meet no dropout at all
 
+    def embed(self, data: Data) -> Tensor:
+        return self._before_head(self._hidden(data, len(self.layers), cheapest=False)[0])
+
     def training_outputs(self, data: Data) -> Tensor:
-        layers = [layer for layer in self.layers if isinstance(layer, AffineLayer)]
-        # A single layer has dropout between it and the head.
-        if len(layers) == 1 or len(layers) < len(self.layers):
-            return self(data)
-        structure = self.structure(data, self.prepare) if self.prepare else None
-        features = self.dropout.of_input(self.features(data))
-        if isinstance(features, Tensor) and features.shape[1] <= self.head.in_features:
-            x = layers[0].mixed_first(features, structure)
-        else:
-            x = self.layers[0](features, structure)
-        for depth in range(1, len(layers) - 1):
-            x = self.layers[depth](self.dropout(x.relu_()), structure)
-        return layers[-1].followed_by(self.head.weight, self.dropout(x.relu_()), structure) + self.head.bias
+        last = self.layers[-1]
+        is_plain = self.shortcut is None and self.norms is None and not self.last_activation
+        if is_plain and len(self.layers) > 1 and isinstance(last, AffineLayer):  # nothing stands before the head
+            x, structure = self._hidden(data, len(self.layers) - 1, cheapest=True)
+            return last.followed_by(self.head.weight, self.dropout(x.relu_()), structure) + self.head.bias
+        return self.head(self._before_head(self._hidden(data, len(self.layers), cheapest=True)[0]))
