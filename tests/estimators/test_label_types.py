@@ -15,7 +15,7 @@ PARTS = [{"posterior": name} for name in POSTERIORS] + [{"correction": "cfgnn"}]
 
 @pytest.fixture(autouse=True)
 def _short_corrections(monkeypatch):
-    from topo_conformal.nn.training import optimise
+    from topo_conformal.nn.optimisation import optimise
 
     def briefly(*arguments, **options):
         return optimise(*arguments, epochs=3, **options)

@@ -57,6 +57,36 @@ def test_heads_learn_what_they_name():
     assert ((lower <= data.y) & (data.y <= upper)).float().mean() == pytest.approx(0.8, abs=0.03)
 
 
+def _with_decay(data, decay):
+    net = tc.nn.build("mlp", data.num_features, 64, 2, dropout=0)
+    return tc.nn.train(net, data, range(300), range(300, 600), weight_decay=decay, epochs=200)
+
+
+def test_the_weight_decay_rises_where_a_network_can_learn_noise_by_heart():
+    x = torch.randn(600, 200, generator=torch.Generator().manual_seed(0))
+    data = tc.HypergraphData(x=x, y=(x[:, :3].sum(dim=1) > 0).long())
+    assert _with_decay(data, "auto") < 0.8 * _with_decay(data, 5e-4)
+
+
+def test_the_weight_decay_falls_where_it_holds_a_network_back():
+    x = torch.randn(600, 2, generator=torch.Generator().manual_seed(0)) / 100
+    data = tc.HypergraphData(x=x, y=(x[:, 0] > 0).long())
+    assert _with_decay(data, "auto") < 0.8 * _with_decay(data, 5e-4)
+
+
+def test_without_validation_nodes_the_weight_decay_stays_as_it_starts(data):
+    nets = [tc.nn.build("gcn", data.num_features, 8, 5) for _ in range(2)]
+    for net, decay in zip(nets, ("auto", 5e-4), strict=True):
+        tc.nn.train(net, data, range(100), epochs=20, weight_decay=decay)
+    assert torch.equal(nets[0](data), nets[1](data))
+
+
+@pytest.mark.parametrize("decay", ["none", -1, float("nan")])
+def test_a_bad_weight_decay_is_named(data, decay):
+    with pytest.raises(ValueError, match="weight_decay"):
+        tc.nn.train(tc.nn.build("mlp", data.num_features, 8, 5), data, range(100), weight_decay=decay)
+
+
 @needs_shared
 def test_gcn_reaches_80_percent_on_cora():
     cora = tc.read_graph(SHARED / "data/graphs/cora.npz")
@@ -120,7 +150,16 @@ def test_probabilities_are_told_by_their_sums_and_small_logits_are_left_alone(da
 @pytest.mark.parametrize("name", OUR_BACKBONES)
 @pytest.mark.parametrize(("layers", "width"), [(1, 16), (2, 8), (3, 16)])
 def test_the_shortcut_of_training_has_the_outputs_and_gradients_of_forward(data, name, layers, width):
-    net = tc.nn.build(name, data.num_features, width, 5, layers=layers).double()
+    check_shortcut(tc.nn.build(name, data.num_features, width, 5, layers=layers).double(), data)
+
+
+@pytest.mark.parametrize("name", ["gcn", "graphsage", "unigat"])
+@pytest.mark.parametrize("option", ["residual", "norm", "last_activation"])
+def test_the_shortcut_of_training_keeps_each_option(data, name, option):
+    check_shortcut(tc.nn.build(name, data.num_features, 16, 5, **{option: True}).double(), data)
+
+
+def check_shortcut(net, data):
     with seeded_torch(0, "biases"), torch.no_grad():
         for parameter in net.parameters():
             parameter.add_(0.1 * torch.randn_like(parameter))

@@ -12,7 +12,8 @@ from torch_geometric.data import Data
 
 from .. import nn as networks
 from ..data import is_native_hypergraph
-from ..nn.training import optimise, outputs_for
+from ..nn.optimisation import Validation, optimise
+from ..nn.training import outputs_for
 from ..parts import saved
 from ..predictive import ClassPredictive, Predictive, ValuePredictive
 from ..randomness import generator
@@ -101,7 +102,7 @@ class CFGNN(BaseEstimator):
             "random_state": problem.seed,
             "progress": problem.settings.progress,
         }
-        optimise(self.net_, lambda: loss(learn), lambda: loss(stop), **options)
+        optimise(self.net_, lambda: loss(learn), lambda: Validation(float(loss(stop))), **options)
         return self
 
     def correct(self, data: Data, predictive: Predictive) -> Predictive:

@@ -1,4 +1,4 @@
-"""Full-batch training with early stopping."""
+"""Training a network on labelled nodes."""
 
 import copy
 import math
@@ -12,16 +12,15 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 
-from ..checks import check_count
 from ..data import as_data
 from ..data.hosts import Graph
 from ..data.nodes import Nodes, known_labels, nodes_in, without_labels
-from ..parallel import fixed_order, in_worker
-from ..progress import track
+from ..parallel import fixed_order
 from ..randomness import seeded_torch
 from ..targets import Classification, Regression, Target, target_of
-from ..targets.heads import Classes, Head, Mean, MeanVariance, Quantiles
+from ..targets.heads import Classes, Head, KnowsItsErrors, Mean, MeanVariance, Quantiles
 from .backbone import Backbone, device_of
+from .optimisation import Validation, optimise
 from .seeding import runs_side_by_side, seeded_passes
 from .wrapping import as_network
 
@@ -69,53 +68,6 @@ def untrained_copy(net: nn.Module, random_state: int) -> nn.Module:
     return twin
 
 
-@fixed_order()
-def optimise(
-    net: nn.Module,
-    loss: Callable[[], Tensor],
-    validation_loss: Callable[[], Tensor | float] | None,
-    *,
-    epochs: int = 500,
-    patience: int = 50,
-    learning_rate: float = 0.01,
-    weight_decay: float = 5e-4,
-    random_state: int = 0,
-    progress: bool = True,
-) -> float:
-    """Minimise `loss` by Adam, keep the weights whose validation loss was lowest, and return that loss.
-
-    Our own backbones train without torch's global generator, so with them the losses must not draw from it.
-    """
-    if torch.is_inference_mode_enabled():
-        raise RuntimeError("Training needs gradients. Call it outside torch.inference_mode().")
-    fused = torch.__version__ >= "2.4"  # one pass over the weights instead of ten
-    optimiser = torch.optim.Adam(net.parameters(), learning_rate, weight_decay=weight_decay, fused=fused)
-    best = math.inf
-    best_epoch = 0
-    best_state = None
-    with seeded_passes(net, random_state, "training"), torch.enable_grad():
-        for epoch in track(range(check_count("epochs", epochs)), "Training", progress and not in_worker()):
-            net.train()
-            optimiser.zero_grad()
-            training_loss = loss()
-            training_loss.backward()
-            optimiser.step()
-            with torch.no_grad():
-                net.eval()
-                current = float(validation_loss() if validation_loss else training_loss)
-            if current < best or (validation_loss is None and math.isfinite(current)):
-                best = current
-                best_epoch = epoch
-                best_state = {name: value.clone() for name, value in net.state_dict().items()}
-            elif epoch - best_epoch >= patience:
-                break
-    if best_state is None:
-        raise FloatingPointError("The loss was never finite. Scale the features, or lower learning_rate.")
-    optimiser.zero_grad()
-    net.load_state_dict(best_state)
-    return best
-
-
 def _target(data: Data, head: Head | None) -> Target:
     if head is None:
         return target_of(data.y)
@@ -137,6 +89,11 @@ def _checked_head(head: Head | None, target: Target, outputs: int, labels: np.nd
     return head
 
 
+def _validation(head: Head, outputs: Tensor, y: Tensor) -> Validation:
+    overconfidence = float(head.overconfidence(outputs, y)) if isinstance(head, KnowsItsErrors) else None
+    return Validation(float(head.loss(outputs, y)), overconfidence)
+
+
 def train(
     net: nn.Module, data: Graph, train: Nodes, val: Nodes = None, *, head: Head | None = None, **options: Any
 ) -> float:
@@ -148,8 +105,9 @@ def train(
         train: The training nodes.
         val: The validation nodes. Without them, all epochs are run.
         head: `Classes`, `Mean`, `MeanVariance` or `Quantiles`; by default, as the labels' type suggests.
-        **options: `epochs` (500), `patience` (50), `learning_rate` (0.01), `weight_decay` (5e-4),
-            `random_state` and `progress`.
+        **options: `epochs` (500), `patience` (50), `learning_rate` (0.01), `weight_decay`, `random_state` and
+            `progress`. By default the weight decay starts at 5e-4, rises while the network is too sure of itself on
+            `val`, and falls while it is too unsure. A number keeps it fixed.
     """
     data = as_data(data)
     target = _target(data, head)
@@ -167,15 +125,18 @@ def train(
     # The shortcut would pass over any part that a user has replaced.
     outputs = net.training_outputs if isinstance(net, Backbone) and runs_side_by_side(net) else net
 
-    def loss_on(part: np.ndarray, y: np.ndarray) -> Callable[[], Tensor]:
+    def outputs_and_targets(part: np.ndarray, y: np.ndarray) -> Callable[[], tuple[Tensor, Tensor]]:
         rows = torch.as_tensor(part, device=sample.device)
         targets = torch.as_tensor(
             y, dtype=sample.dtype if isinstance(target, Regression) else None, device=sample.device
         )
-        return lambda: head.loss(outputs(visible).index_select(0, rows), targets)
+        return lambda: (outputs(visible).index_select(0, rows), targets)
 
-    validation_loss = loss_on(val_nodes, val_labels) if len(val_nodes) else None
+    on_train = outputs_and_targets(train_nodes, train_labels)
+    on_val = outputs_and_targets(val_nodes, val_labels)
+    validate = (lambda: _validation(head, *on_val())) if len(val_nodes) else None
     with ExitStack() as blocks:
         if type(head) not in _OUR_HEADS:  # a user's loss may draw from torch's global generator
             blocks.enter_context(seeded_torch(options.get("random_state", 0), "loss", device_of(net)))
-        return optimise(net, loss_on(train_nodes, train_labels), validation_loss, **options)
+        best = optimise(net, lambda: head.loss(*on_train()), validate, **options)
+    return best

@@ -1,7 +1,7 @@
 """What a network's outputs mean: how many there are, their loss, and the predictive that they give."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -23,6 +23,14 @@ class Head(Protocol):
     def predictive(self, outputs: Tensor) -> UsersForm: ...
 
 
+@runtime_checkable
+class KnowsItsErrors(Protocol):
+    """A head whose outputs say how far they expect to err."""
+
+    def overconfidence(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """Return the log of the errors made over the errors expected."""
+
+
 def class_logits(outputs: Tensor) -> Tensor:
     """Return [..., classes]: a single output is the log-odds of class 1."""
     return functional.pad(outputs, (1, 0)) if outputs.shape[-1] == 1 else outputs
@@ -37,6 +45,10 @@ class Classes:
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return functional.cross_entropy(class_logits(outputs), y)
+
+    def overconfidence(self, outputs: Tensor, y: Tensor) -> Tensor:
+        entropy = torch.special.entr(class_logits(outputs).softmax(dim=1)).sum(dim=1).mean()
+        return (self.loss(outputs, y) / entropy).log()
 
     def predictive(self, outputs: Tensor) -> Categorical:
         return Categorical(logits=class_logits(outputs).double())
@@ -69,6 +81,10 @@ class MeanVariance:
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return functional.gaussian_nll_loss(outputs[:, 0], y, self.stddev(outputs) ** 2)
+
+    def overconfidence(self, outputs: Tensor, y: Tensor) -> Tensor:
+        errors = (y - outputs[:, 0]) / self.stddev(outputs)
+        return errors.square().clamp(max=16).mean().log()  # one wild value must not decide
 
     def predictive(self, outputs: Tensor) -> Normal:
         return Normal(outputs[:, 0].double(), self.stddev(outputs.double()))
