@@ -79,8 +79,6 @@ def test_the_default_scales_make_features_comparable(data, features):
         data.x = torch.tensor(x).to_sparse() if features == "sparse words" else torch.tensor(x)
         tf_idf = x * (1 + np.log(81 / (1 + (x > 0).sum(axis=0))))
         kernels["features"] = (1 - cdist(tf_idf, tf_idf, "cosine")) * (x @ x.T > 0)
-    if "features" in kernels:
-        kernels["both"] = oracle.graph_kernel(data, t=multiscale.DEFAULT_SCALES["both"]["t"]) * kernels["features"]
     lifted = Lifting(edges=False)(data)
     assert lifted.x is data.x
     assert_links(

@@ -21,9 +21,8 @@ Scales: TypeAlias = Mapping[str, HypergraphKernelLifting | Mapping[str, Any]]
 
 # On a bag of words, the cosine takes the place of the feature kernel that is named here.
 DEFAULT_SCALES: dict[str, Settings] = {
-    "heat": {"t": 6, "k": 32},
-    "features": {"graph_kernel": "identity", "feat_kernel": "rbf", "k": 11},
-    "both": {"t": 6, "feat_kernel": "rbf", "k": 16},
+    "heat": {"t": 6, "k": 32, "way": "rough"},
+    "features": {"graph_kernel": "identity", "feat_kernel": "rbf", "k": 21},
 }
 
 
@@ -49,7 +48,7 @@ class MultiscaleKernelLifting(Lifting):
 
     Args:
         scales: For each name, a `HypergraphKernelLifting` or a dict of its arguments. These read the features as they
-            are. The default scales are `"heat"` and, if there are features, `"features"` and `"both"`. They compare
+            are. The default scales are `"heat"` and, if there are features, `"features"`. That one compares
             a bag of words by TF-IDF and the cosine, and other features by standardised columns and the RBF kernel.
         edges: Whether the graph's edges are the first scale, `"edges"`.
         feature_lifting: As in `HypergraphKernelLifting`. It does not use the weights.
