@@ -6,20 +6,20 @@ from topo_conformal.targets import Classification, Regression
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "sparse", "expected"),
+    ("name", "target", "expected"),
     [
-        ("gcn", Classification(), True, ({"dropout": 0.8}, {"weight_decay": 2e-3})),
-        ("gcn", Classification(), False, ({}, {})),
-        ("gcn", Regression(), True, ({"dropout": 0.1}, {})),
-        ("gat", Classification(), True, ({}, {})),
-        ("allset", Regression(), False, ({"dropout": 0.1}, {})),
-        ("topomodelx:unigcn", Regression(), False, ({}, {})),
+        ("gcn", Classification(), {}),
+        ("gcn", Regression(), {"dropout": 0.3, "last_activation": True}),
+        ("sgc", Regression(), {"dropout": 0.1}),
+        ("kernelnet", Classification(), {"scales": 2}),
+        ("kernelnet", Regression(), {"dropout": 0.3, "known_values": True, "scales": 2}),
+        ("topomodelx:unigcn", Regression(), {}),
     ],
 )
-def test_defaults_suit_the_problem_and_are_the_callers_to_change(name, target, sparse, expected):
-    for options in defaults_for(name, target, sparse):
-        options["changed"] = 1
-    assert defaults_for(name, target, sparse) == expected
+def test_defaults_suit_the_problem_and_are_the_callers_to_change(name, target, expected):
+    data = tc.HypergraphKernelLifting(k=3)(tc.datasets.synthetic(50))
+    defaults_for(name, target, data)["changed"] = 1
+    assert defaults_for(name, target, data) == expected
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,8 @@ class ConformalNodeEstimator(BaseEstimator):
 
     Args:
         lifting: A name from `tc.lifting.LIFTINGS`, any callable that lifts a graph, or a list to choose from on the
-            validation nodes. `"auto"` is `"kernel"` if the backbone can use hyperedges and the data has none.
+            validation nodes. `"auto"` lifts data without hyperedges if the backbone can use them: by `"multiscale"`
+            for the stack and `"kernelnet"`, and by `"kernel"` for the others.
         backbone: A name from `tc.nn.BACKBONES`, or a module (see `tc.nn.wrap`). `"auto"` is a cross-fitted stack
             of networks, simpler models and their spread over the graph; with a posterior, the best single network.
         posterior: `"laplace"`, `"ensemble"`, `"dropout"`, `"gp"`, or an object like those of `tc.bayes`.

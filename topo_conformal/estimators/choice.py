@@ -10,12 +10,12 @@ from torch_geometric.data import Data
 from ..automatic import is_auto
 from ..bayes import Posterior
 from ..checks import check_choice
-from ..data import has_hyperedges, incidence
-from ..lifting import HypergraphKernelLifting
+from ..data import has_hyperedges, has_scales, incidence
 from ..lifting.registry import AnyLifting, resolve
 from ..models import CFGNN, Model, Network, Problem
 from ..models.stack import RECIPES, is_large
 from ..nn import Backbone, Wrapped, structure_needed, wrap
+from ..nn.kernelnet import KernelNet
 from ..predictive import Predictive
 
 LiftingChoice: TypeAlias = AnyLifting | str | None
@@ -48,10 +48,10 @@ def choose_lifting(
     if is_auto(backbone):
         # The cells of a complex without faces are only its edges once more.
         is_graph = not has_hyperedges(data) or incidence(data).sum(axis=0).max(initial=0) <= 2
-        wanted = data.edge_index is not None and is_graph and not is_large(data)
-    else:
-        wanted = wanted and not has_hyperedges(data)
-    return HypergraphKernelLifting(k=8, random_state=seed) if wanted else None
+        return resolve("multiscale", seed) if data.edge_index is not None and is_graph and not is_large(data) else None
+    if not wanted or has_hyperedges(data):
+        return None
+    return resolve("multiscale" if backbone == "kernelnet" or isinstance(backbone, KernelNet) else "kernel", seed)
 
 
 def _candidates(data: Data) -> list[str]:
@@ -59,7 +59,7 @@ def _candidates(data: Data) -> list[str]:
     if data.edge_index is not None:
         names += ["gcn", "graphsage"]
     if has_hyperedges(data):
-        names.append("unigcnii")
+        names.append("kernelnet" if has_scales(data) else "unigcnii")
     return names
 
 
@@ -80,7 +80,10 @@ def fit_model(
     network, predictive = fits[best][0].finished(problem, posterior)
     chosen = backbones[best]
     name = chosen if isinstance(chosen, str) else type(getattr(chosen, "module", chosen)).__name__
-    return network, predictive, {"backbone": name, "posterior": posterior and str(posterior)}
+    choices: dict[str, object] = {"backbone": name, "posterior": posterior and str(posterior)}
+    if isinstance(network.net, KernelNet):
+        choices["scales"] = network.net.influence(problem.data)
+    return network, predictive, choices
 
 
 def choose_correction(correction: CorrectionChoice, backbone: BackboneChoice) -> CFGNN | None:

@@ -48,13 +48,13 @@ class Problem:
     ) -> tuple[nn.Module, float]:
         """Build and train a backbone. Also return its validation loss."""
         settings, x = self.settings, self.data.x
-        building, defaults = defaults_for(name, self.target, x.is_sparse)
+        building = defaults_for(name, self.target, self.data)
         options: dict[str, Any] = {"device": settings.device, "random_state": self.seed, **building}
         if layers is not None:
             options["layers"] = layers
         options |= settings.backbone_options
         net = networks.build(name, x.shape[1], settings.hidden_channels, head.channels, **options)
-        return net, self.fit(net, head, **defaults, **training)
+        return net, self.fit(net, head, **training)
 
     def fit(self, net: nn.Module, head: networks.Head, **defaults: float) -> float:
         """Train a network in place, and return its validation loss."""

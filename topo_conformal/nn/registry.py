@@ -6,65 +6,65 @@ from functools import partial
 from typing import TypeAlias
 
 import torch
+from torch_geometric.data import Data
 
 from ..checks import check_choice, check_count
 from ..randomness import seeded_torch
 from ..targets import Regression, Target
 from . import graph, hypergraph, topomodelx
-from .backbone import Backbone, Layered
+from .backbone import Backbone, Layered, LayerKind
+from .kernelnet import kernelnet
+from .scale_means import scales_of
 
-Options: TypeAlias = dict[str, float]
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """Options for `build` and for `train` that suit one kind of problem better than the general ones."""
-
-    build: Options = field(default_factory=dict)
-    train: Options = field(default_factory=dict)
+Options: TypeAlias = dict[str, object]
 
 
 # Dropout shifts the scale of the hidden units, which a value feels and a softmax hardly does.
-_LITTLE_DROPOUT = Tuning({"dropout": 0.1})
-# A GCN learns the classes of a bag of words by heart, and gives smaller sets when it is held back.
-_HELD_BACK = Tuning({"dropout": 0.8}, {"weight_decay": 2e-3})
+_LITTLE_DROPOUT: Options = {"dropout": 0.1}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One backbone: its maker, what it reads besides features, and its defaults."""
+    """One backbone: its maker, what it reads besides features, its defaults, and those that differ for values."""
 
     make: Callable[..., Backbone]
     needs: str | None
     options: Options = field(default_factory=lambda: {"layers": 2, "dropout": 0.5})
-    for_values: Tuning = _LITTLE_DROPOUT
-    for_sparse_classes: Tuning = Tuning()
+    for_values: Options = field(default_factory=_LITTLE_DROPOUT.copy)
 
 
-# One AllSet layer already holds two blocks of several linear maps each.
-_ONE_LAYER: Options = {"layers": 1, "dropout": 0.5}
+def _layered(layer: LayerKind, layers: int = 2) -> Entry:
+    # Without a last activation, a value would be linear in what the neighbours say.
+    for_values: Options = {"dropout": 0.3, "last_activation": True}
+    return Entry(partial(Layered, layer), layer.needs, {"layers": layers, "dropout": 0.5}, for_values)
+
 
 _ENTRIES = {
-    "gcn": Entry(partial(Layered, graph.GCNLayer), "graph", for_sparse_classes=_HELD_BACK),
-    "gat": Entry(partial(Layered, graph.GATLayer), "graph"),
-    "graphsage": Entry(partial(Layered, graph.SAGELayer), "graph"),
+    "gcn": _layered(graph.GCNLayer),
+    "gat": _layered(graph.GATLayer),
+    "graphsage": _layered(graph.SAGELayer),
     "sgc": Entry(graph.SGC, "graph"),
-    "mlp": Entry(partial(Layered, graph.DenseLayer), None),
-    "hgnn": Entry(partial(Layered, hypergraph.HGNNLayer), "hypergraph"),
-    "unigcn": Entry(partial(Layered, hypergraph.UniGCNLayer), "hypergraph"),
+    "mlp": _layered(graph.DenseLayer),
+    "kernelnet": Entry(
+        kernelnet,
+        "hypergraph",
+        {"layers": 2, "dropout": 0.5, "scales": 3, "known_values": False},
+        {"dropout": 0.3, "known_values": True},
+    ),
+    "hgnn": _layered(hypergraph.HGNNLayer),
+    "unigcn": _layered(hypergraph.UniGCNLayer),
     "unigcnii": Entry(hypergraph.UniGCNII, "hypergraph"),
-    "unisage": Entry(partial(Layered, hypergraph.UniSAGELayer), "hypergraph"),
-    "unigin": Entry(partial(Layered, hypergraph.UniGINLayer), "hypergraph"),
-    "unigat": Entry(partial(Layered, hypergraph.UniGATLayer), "hypergraph"),
-    "hnhn": Entry(partial(Layered, hypergraph.HNHNLayer), "hypergraph"),
-    "allset": Entry(partial(Layered, hypergraph.AllSetLayer), "hypergraph", _ONE_LAYER),
-    "allset_transformer": Entry(partial(Layered, hypergraph.AllSetTransformerLayer), "hypergraph", _ONE_LAYER),
+    "unisage": _layered(hypergraph.UniSAGELayer),
+    "unigin": _layered(hypergraph.UniGINLayer),
+    "unigat": _layered(hypergraph.UniGATLayer),
+    "hnhn": _layered(hypergraph.HNHNLayer),
+    # One AllSet layer already holds two blocks of several linear maps each.
+    "allset": _layered(hypergraph.AllSetLayer, layers=1),
+    "allset_transformer": _layered(hypergraph.AllSetTransformerLayer, layers=1),
     "edhnn": Entry(hypergraph.EDHNN, "hypergraph"),
     # TopoModelX's models have no common keyword for dropout.
     **{
-        f"topomodelx:{name}": Entry(
-            partial(topomodelx.TopoModelX, name), "hypergraph", {"layers": 2}, for_values=Tuning()
-        )
+        f"topomodelx:{name}": Entry(partial(topomodelx.TopoModelX, name), "hypergraph", {"layers": 2}, for_values={})
         for name in topomodelx.CLASSES
     },
 }
@@ -80,16 +80,13 @@ def structure_needed(name: str) -> str | None:
     return _entry(name).needs
 
 
-def defaults_for(name: str, target: Target, sparse_features: bool) -> tuple[dict[str, float], dict[str, float]]:
-    """Return the options for `build` and for `train` that suit this backbone on this kind of problem."""
+def defaults_for(name: str, target: Target, data: Data) -> Options:
+    """Return the options for `build` that suit this backbone on this problem."""
     entry = _entry(name)
-    if isinstance(target, Regression):
-        tuning = entry.for_values
-    elif sparse_features:
-        tuning = entry.for_sparse_classes
-    else:
-        tuning = Tuning()
-    return dict(tuning.build), dict(tuning.train)
+    options = dict(entry.for_values) if isinstance(target, Regression) else {}
+    if "scales" in entry.options:
+        options["scales"] = len(scales_of(data))
+    return options
 
 
 def build(
@@ -111,7 +108,8 @@ def build(
         out_channels: The number of outputs, such as classes.
         device: Where the network lives.
         random_state: The seed of its initial weights.
-        **options: `layers` and `dropout`; for `"topomodelx:NAME"`, `layers` and that class's own keywords.
+        **options: `layers` and `dropout`. Most backbones also take `residual`, `norm` and `last_activation`, and
+            `"kernelnet"` takes `scales` and `known_values`. `"topomodelx:NAME"` takes `layers` and its own keywords.
 
     Example:
         >>> build("unigcn", 16, 64, 3).head

@@ -20,6 +20,7 @@ from ..randomness import seeded_torch
 from ..targets import Classification, Regression, Target, target_of
 from ..targets.heads import Classes, Head, KnowsItsErrors, Mean, MeanVariance, Quantiles
 from .backbone import Backbone, device_of
+from .kernelnet import InterpolatingKernelNet
 from .optimisation import Validation, optimise
 from .seeding import runs_side_by_side, seeded_passes
 from .wrapping import as_network
@@ -89,6 +90,13 @@ def _checked_head(head: Head | None, target: Target, outputs: int, labels: np.nd
     return head
 
 
+def _remember(net: nn.Module, nodes: np.ndarray, labels: np.ndarray) -> None:
+    if isinstance(net, InterpolatingKernelNet):
+        if not np.issubdtype(labels.dtype, np.floating):
+            raise ValueError("known_values=True is for values, and these labels are classes. Leave it out.")
+        net.remember(torch.from_numpy(nodes), torch.from_numpy(labels))
+
+
 def _validation(head: Head, outputs: Tensor, y: Tensor) -> Validation:
     overconfidence = float(head.overconfidence(outputs, y)) if isinstance(head, KnowsItsErrors) else None
     return Validation(float(head.loss(outputs, y)), overconfidence)
@@ -122,6 +130,7 @@ def train(
         net = as_network(net, visible, isinstance(target, Classification))
         sample = net.eval()(visible)
     head = _checked_head(head, target, sample.shape[1], np.concatenate([train_labels, val_labels]))
+    _remember(net, train_nodes, train_labels)
     # The shortcut would pass over any part that a user has replaced.
     outputs = net.training_outputs if isinstance(net, Backbone) and runs_side_by_side(net) else net
 
@@ -139,4 +148,5 @@ def train(
         if type(head) not in _OUR_HEADS:  # a user's loss may draw from torch's global generator
             blocks.enter_context(seeded_torch(options.get("random_state", 0), "loss", device_of(net)))
         best = optimise(net, lambda: head.loss(*on_train()), validate, **options)
+    _remember(net, np.concatenate([train_nodes, val_nodes]), np.concatenate([train_labels, val_labels]))
     return best
