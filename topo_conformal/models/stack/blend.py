@@ -17,7 +17,7 @@ from .value_tables import means_nearby
 @saved("blend", "alpha", "tails", "prior", "power", "weights", "forests", "factors")
 @dataclass
 class Blend(Combiner):
-    """It needs a table, and then the estimates. The quantiles of those named in `tails` hint at the errors too.
+    """It needs a table, and then the estimates. The spreads of those named in `tails` hint at the errors too.
 
     `power`, which is under 1, tempers the forest's noise.
     """
@@ -42,6 +42,8 @@ class Blend(Combiner):
         for name, estimate in zip(self.needs[1:], estimates, strict=True):
             if name in self.tails and estimate.quantiles:
                 columns += [end - centre for end in estimate.quantiles]
+            elif name in self.tails:
+                columns.append(estimate.uncertainty())
         return centre, np.column_stack(columns)
 
     def _reaches(self, graph: Graph, hints: np.ndarray) -> np.ndarray:

@@ -62,6 +62,18 @@ class SimilarNodes(Source):
         return nearest_by_features(words, self.k, generator(self.seed, "similar nodes")).power(2)
 
 
+@saved("scale links", "scale", "power")
+@dataclass
+class ScaleLinks(Source):
+    """Links from each node to the members of its hyperedge at one scale, weighted by a power of their weights."""
+
+    scale: str = ""
+    power: int = 1
+
+    def predict(self, graph: Graph) -> sp.csr_array:
+        return graph.scales[self.scale].power(self.power)
+
+
 @saved("label counts", "classes", "prior", "most_features")
 @dataclass
 class LabelCounts(Source):

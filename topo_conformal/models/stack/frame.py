@@ -11,7 +11,8 @@ import pandas as pd
 import scipy.sparse as sp
 from torch_geometric.data import Data
 
-from ...data import feature_matrix, links
+from ...data import feature_matrix, has_scales, links, scale_links
+from ...data.attributes import EDGE_SCALE
 from ...data.features import Matrix
 from ...kernels import Laplacian
 from ...nn.graph import row_means
@@ -40,6 +41,12 @@ class Graph:
     @cached_property
     def links(self) -> sp.csr_array:
         return links(self.data)
+
+    @cached_property
+    def scales(self) -> dict[str, sp.csr_array]:
+        """The weights of each node's members at each scale of a multiscale lifting but the edges."""
+        scales = scale_links(self.data) if has_scales(self.data) else {}
+        return {name: members for name, members in scales.items() if name != EDGE_SCALE}
 
     @cached_property
     def smoothing(self) -> sp.csr_array:

@@ -108,9 +108,8 @@ class ValueNetworks(Regressor):
         self.nets = graph.folds.networks(problem, self.backbone, head, self.epochs, self.layers)
 
     def predict(self, graph: Graph, table: np.ndarray | None = None) -> ValuePredictive:
-        outputs = graph.folds.merge(outputs_of(self.nets, self._data(graph, table))).T
-        return (
-            ValuePredictive(outputs[2], None, (outputs[0], outputs[1]))
-            if self.quantiles
-            else ValuePredictive(outputs[0])
-        )
+        outputs = graph.folds.merge(outputs_of(self.nets, self._data(graph, table)))
+        if self.quantiles:
+            lower, upper, median = outputs.T
+            return ValuePredictive(median, None, (lower, upper))
+        return ValuePredictive(outputs[:, 0], MeanVariance.stddev(torch.from_numpy(outputs)).numpy())

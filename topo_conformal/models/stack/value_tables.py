@@ -27,13 +27,14 @@ class Standardisation:
 
 
 def means_nearby(graph: Graph, values: np.ndarray, prior: float) -> list[np.ndarray]:
-    """Return the mean of other nodes' `values`, where not NaN: one hop away, two, and in shared lifted hyperedges.
+    """Return the mean of other nodes' `values`, where not NaN: one hop away, two, and in lifted hyperedges.
 
     `prior` is the weight of a further value of 0.
     """
     table = np.column_stack([np.nan_to_num(values), np.isfinite(values)])
     sums = [graph.links @ table, graph.two_hops_away(table)]
-    if is_lifted(graph.data):
+    sums += [members @ table for members in graph.scales.values()]
+    if is_lifted(graph.data) and not graph.scales:
         mean = neighbour_mean(graph.data, True)
         sums.append((mean @ table) * ~mean.alone[:, None] / prior)
     return [total[:, 0] / (total[:, 1] + prior) for total in sums]
