@@ -17,6 +17,7 @@ CLASSES = ("cora_ml", "citeseer_full", "chameleon_filtered", "dblp", "amazon_pho
 COUNTIES = ("county_education", "county_election", "county_income", "county_unemployment")
 VALUES = ("anaheim", "chicago", *COUNTIES, "twitch_ptbr")
 HELD_OUT = ("chicago",)  # no default was chosen on it. The county graphs count as one, and so as tuned on
+BASELINES = ("gcn", "graphsage", "mlp")
 DEFAULT = {"conditions": "auto", "allow_empty": False}
 MARGINAL = {"conditions": [], "allow_empty": True}
 # CF-GNN by its authors' code, for seed 0, on one core of a 2.6 GHz Xeon: size and seconds.
@@ -59,12 +60,24 @@ def measured(model, y, pool, draws=50, calibration=1000, test=2000):
 @cache
 def _one_result(name, seed, **options):
     model, y, pool, seconds = fitted(name, seed, **options)
-    return *measured(model.set_params(**MARGINAL), y, pool)[:2], seconds
+    marginal = measured(model.set_params(**MARGINAL), y, pool)
+    return *marginal[:2], seconds
 
 
 def result(name, seeds=SEEDS, **options):
     """Return the size and the coverage without conditions, and the seconds of `fit`."""
     return np.mean([_one_result(name, seed, **options) for seed in seeds], axis=0)
+
+
+@cache
+def of_default(name):
+    """Return what `measured` does for the default model, with default conditions and with none, and its seconds."""
+    fits = [fitted(name, seed) for seed in SEEDS]
+    figures = [
+        np.mean([measured(model.set_params(**setting), y, pool) for model, y, pool, _ in fits], axis=0)
+        for setting in (DEFAULT, MARGINAL)
+    ]
+    return figures, np.mean([seconds for *_, seconds in fits])
 
 
 def _size(fits, score, setting, draws):
@@ -73,27 +86,29 @@ def _size(fits, score, setting, draws):
     )
 
 
-def best_baselines(name):
-    """Return the smallest size of GCN, GraphSAGE and MLP, and its method: with default conditions, and with none.
+@cache
+def with_best_score(name, backbone):
+    """Return a backbone's smallest size and its method: with default conditions, and with none.
 
-    Every score gets 4 draws a seed, and the three best get all 50.
+    Every score gets 4 draws a seed, and the two best get all 50.
     """
-    methods = {}
-    for backbone in ("gcn", "graphsage", "mlp"):
-        if name in VALUES:
-            for score in ("absolute", "normalized", "cqr"):
-                methods[backbone, score] = [
-                    fitted(name, seed, backbone=backbone, nonconformity=score) for seed in SEEDS
-                ]
-        else:
-            fits = [fitted(name, seed, backbone=backbone) for seed in SEEDS]
-            methods |= {(backbone, score): fits for score in CLASS_SCORES if score != "hyperedge_diffusion"}
+    if name in VALUES:
+        scores = ("absolute", "normalized", "cqr")
+        fits = {
+            score: [fitted(name, seed, backbone=backbone, nonconformity=score) for seed in SEEDS] for score in scores
+        }
+    else:
+        scores = [score for score in CLASS_SCORES if score != "hyperedge_diffusion"]
+        same_for_all = [fitted(name, seed, backbone=backbone) for seed in SEEDS]
+        fits = dict.fromkeys(scores, same_for_all)
+    best = []
     for setting in (DEFAULT, MARGINAL):
-        first = sorted(methods, key=lambda method: _size(methods[method], method[1], setting, 4))[:3]
-        yield min((_size(methods[method], method[1], setting, 50), ", ".join(method)) for method in first)
+        first = sorted(scores, key=lambda score: _size(fits[score], score, setting, 4))[:2]
+        best.append(min((_size(fits[score], score, setting, 50), f"{backbone}, {score}") for score in first))
+    return best
 
 
-def _ratio(name, size, baseline, least):
+def ratio(name, size, baseline, least):
     """For classes it is that of the excess over the `least` size that a method can have."""
     return size / baseline if name in VALUES else max(size - least, 0.01) / max(baseline - least, 0.01)
 
@@ -112,14 +127,10 @@ def _against_baselines(title, names):
     header(title, "graph", *columns)
     ratios = []
     for name in names:
-        fits = [fitted(name, seed) for seed in SEEDS]
-        ours = [
-            np.mean([measured(model.set_params(**setting), y, pool) for model, y, pool, _ in fits], axis=0)
-            for setting in (DEFAULT, MARGINAL)
-        ]
-        theirs = list(best_baselines(name))
+        ours = of_default(name)[0]
+        theirs = [*map(min, zip(*(with_best_score(name, backbone) for backbone in BASELINES), strict=True))]
         ratios.append(
-            [_ratio(name, a[0], b[0], least) for a, b, least in zip(ours, theirs, (1, 1 - ALPHA), strict=True)]
+            [ratio(name, a[0], b[0], least) for a, b, least in zip(ours, theirs, (1, 1 - ALPHA), strict=True)]
         )
         cells = [[f"{a[0]:.3f}", "{:.3f} ({})".format(*b), r] for a, b, r in zip(ours, theirs, ratios[-1], strict=True)]
         row(f"{name} (held out)" if name in HELD_OUT else name, *cells[0], *ours[0][1:], *cells[1])
@@ -144,15 +155,6 @@ def many_classes():
     for title, setting in (("default", DEFAULT), ("none", MARGINAL)):
         figures = measured(model.set_params(**setting), data.y, pool, calibration=n // 20, test=n // 5)
         row(title, *figures, int((model.groups_.condition == "label").sum()))
-
-
-def ablation():
-    header(
-        "Does the lifted hypergraph help? Seed 0", "graph", "auto", "auto, no lifting", "graphsage", "unisage, lifted"
-    )
-    for name in (*CLASSES[:4], *VALUES):
-        variants = ({}, {"lifting": None}, {"backbone": "graphsage"}, {"backbone": "unisage"})
-        row(name, *(f"{result(name, (0,), **options)[0]:.3f}" for options in variants))
 
 
 def cfgnn():
@@ -193,4 +195,4 @@ def large():
         row(task, *in_new_process(_fit_large, task))
 
 
-PARTS = (classes, values, many_classes, ablation, cfgnn, large)
+PARTS = (classes, values, many_classes, cfgnn, large)
