@@ -45,9 +45,8 @@ def _adam(net: nn.Module, learning_rate: float, weight_decay: float) -> torch.op
     decayed = [weight for weight in net.parameters() if id(weight) not in exempt]
     others = [weight for weight in net.parameters() if id(weight) in exempt]
     fused = torch.__version__ >= "2.4"  # one pass over the weights instead of ten
-    return torch.optim.Adam(
-        [{"params": decayed, "weight_decay": weight_decay}, {"params": others}], learning_rate, fused=fused
-    )
+    groups: list[dict[str, object]] = [{"params": decayed, "weight_decay": weight_decay}, {"params": others}]
+    return torch.optim.Adam(groups, learning_rate, fused=fused)
 
 
 @fixed_order()
