@@ -179,7 +179,7 @@ def test_in_toponetx_each_scale_is_a_rank_with_weights_and_centres():
         graph.nodes[node].update(x=row, initial=node[0])
     hypergraph, expected = tc.graph_to_multiscale_hypergraph(graph), links(Lifting()(graph))
     assert isinstance(hypergraph, tnx.ColoredHyperGraph)
-    assert hypergraph.shape == (77, 254, 77, 77, 77)
+    assert hypergraph.shape == (77, 254, 77, 77)
     assert hypergraph.nodes[frozenset(["Valjean"])]["initial"] == "V"
     edge = hypergraph.cells[frozenset(["Valjean", "Cosette"]), 0]
     assert edge["membership_weights"] == {
