@@ -9,6 +9,7 @@ import numpy as np
 from ..checks import AnyArray, as_array, check_alpha, check_finite
 from ..parallel import compiled
 from ..randomness import uniform
+from .changes import Changes, order_statistics
 from .plane import Plane, Span
 from .split import CalibrationWarning, checked_scores, conformal_rank, nodes_needed
 
@@ -82,11 +83,11 @@ class ConditionalCalibration:
         self.alpha = check_alpha(alpha)
         self.span = Span(self.basis)
         # With as many distinct rows as dimensions, each is a group with a threshold of its own: Mondrian conformal.
-        self.groups: dict[bytes, np.ndarray] = {}
+        self.groups: dict[bytes, np.ndarray] = {}  # each group's points, by rising score
         distinct = _distinct(self.basis, self.span.rank)
         if distinct is not None and distinct.rows.any(axis=1).all():
             order = np.lexsort((self.scores, distinct.inverse))
-            parts = np.split(self.scores[order], np.cumsum(np.bincount(distinct.inverse))[:-1])
+            parts = np.split(order, np.cumsum(np.bincount(distinct.inverse))[:-1])
             self.groups = {row.tobytes(): part for row, part in zip(distinct.rows, parts, strict=False)}
 
     @cached_property
@@ -100,17 +101,25 @@ class ConditionalCalibration:
             raise ValueError(f"The test basis has {tests.shape[1]} columns and the basis {self.basis.shape[1]}.")
         return tests, np.broadcast_to(as_array(u), len(tests))
 
-    def _of_group(self, ordered: np.ndarray, u: np.ndarray) -> np.ndarray:
-        n = len(ordered)
+    def _of_group(self, points: np.ndarray, u: np.ndarray, changes: Changes | None = None) -> np.ndarray:
+        n = len(points)
         ranks = np.where(u == 1, conformal_rank(n, self.alpha), np.ceil((n + 1) * (1 - self.alpha) - (1 - u)))
-        return np.concatenate([[-np.inf], ordered, [np.inf]])[ranks.astype(np.int64).clip(0, n + 1)]
+        ranks = ranks.astype(np.int64).clip(0, n + 1)
+        ordered = np.concatenate([[-np.inf], self.scores[points], [np.inf]])
+        if changes is None:
+            return ordered[ranks]
+        places = np.zeros(len(self.scores), np.int64)
+        places[points] = np.arange(1, n + 1)
+        within = changes._replace(points=places[changes.points])
+        return order_statistics(ordered, ranks + 1, within.where(within.points > 0))
 
-    def _solve(self, tests: np.ndarray, u: np.ndarray) -> np.ndarray:
+    def _solve(self, tests: np.ndarray, u: np.ndarray, changes: Changes | None = None) -> np.ndarray:
         unseen = self.span.misses(tests)
         result = np.where(unseen, np.where(u > self.alpha, np.inf, -np.inf), 0.0)
         if self.span.rank and not unseen.all():
             seen = ~unseen if unseen.any() else slice(None)  # a slice copies nothing
-            result[seen] = self._plane.thresholds(self.span.coordinates(tests[seen]), u[seen] - self.alpha)
+            changes = changes.of(np.flatnonzero(~unseen)) if changes and unseen.any() else changes
+            result[seen] = self._plane.thresholds(self.span.coordinates(tests[seen]), u[seen] - self.alpha, changes)
         return result
 
     def _thresholds(self, tests: np.ndarray, u: np.ndarray, distinct: _Distinct | None) -> np.ndarray:
@@ -122,10 +131,10 @@ class ConditionalCalibration:
         result = np.empty(len(tests))
         known = np.zeros(len(tests), bool)
         for number, row in enumerate(rows if self.groups else []):
-            ordered = self.groups.get(row.tobytes())
-            if ordered is not None:
+            points = self.groups.get(row.tobytes())
+            if points is not None:
                 members = numbers == number
-                result[members] = self._of_group(ordered, u[members])
+                result[members] = self._of_group(points, u[members])
                 known[members] = True
         result[~known] = self._solve(tests[~known], u[~known])
         return result
@@ -137,6 +146,25 @@ class ConditionalCalibration:
         """Return the threshold of each test row, [m]."""
         tests, u = self._tests(test_basis, u)
         return self._thresholds(tests, u, self._repeats(tests))
+
+    def thresholds_after(self, test_basis: AnyArray, changes: Changes, u: AnyArray = 1.0) -> np.ndarray:
+        """Return each test row's threshold as it would be if the calibration scores had that row's `changes`."""
+        tests, u = self._tests(test_basis, u)
+        distinct = self._repeats(tests)
+        order = np.arange(len(tests)) if distinct is None else np.argsort(distinct.inverse, kind="stable")
+        result = np.empty(len(tests))
+        others = [order]
+        if self.groups and distinct is not None:
+            others = [order[:0]]
+            parts = np.split(order, np.cumsum(np.bincount(distinct.inverse))[:-1])
+            for row, members in zip(distinct.rows, parts, strict=False):
+                if (points := self.groups.get(row.tobytes())) is None:
+                    others.append(members)
+                else:
+                    result[members] = self._of_group(points, u[members], changes.of(members))
+        rest = np.concatenate(others)
+        result[rest] = self._solve(tests[rest], u[rest], changes.of(rest))
+        return result
 
     def admits(self, test_basis: AnyArray, test_scores: AnyArray, u: AnyArray = 1.0) -> np.ndarray:
         """Return `test_scores <= thresholds(test_basis)`, solving only for the scores that lie near theirs."""

@@ -7,6 +7,7 @@ import scipy.linalg
 
 from ..parallel import map_threads, spans
 from . import simplex
+from .changes import Changes, Replacements, shifts_after, with_spare_points
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _FAILURE = (
@@ -45,13 +46,16 @@ class Plane:
 
     def __init__(self, scores: np.ndarray, rows: np.ndarray, tau: float, condition: float) -> None:
         sizes = np.linalg.norm(rows, axis=1)
-        scores, rows, sizes = (part[sizes > 0] for part in (scores, rows, sizes))
+        counts = sizes > 0
+        scores, rows, sizes = (part[counts] for part in (scores, rows, sizes))
         n, d = rows.shape
         rng = np.random.default_rng(0)
-        spread = np.abs(scores - np.median(scores))
-        typical = np.median(spread[spread > 0]) if spread.any() else abs(scores[0]) or 1e-100
-        noise = 2.0**-38 * (typical + spread) + 16 * _EPSILON * np.abs(scores)
-        nudges = noise * rng.uniform(-1, 1, n)
+        self.median = np.median(scores)
+        spread = np.abs(scores - self.median)
+        self.typical = np.median(spread[spread > 0]) if spread.any() else abs(scores[0]) or 1e-100
+        self.condition = condition
+        draws = rng.uniform(-1, 1, n)
+        nudges = self._noise(scores) * draws
         self.rows = rows / sizes[:, None]
         self.sizes = sizes
         self.tau = tau
@@ -64,9 +68,19 @@ class Plane:
         for shrink in range(int(np.log(max(n / (16 * d), 1)) / np.log(4)), -1, -1):
             basis, points, sides = self._fit(basis, shuffled[: n // 4**shrink])
         self.vertex, order, self.beta = self._vertex(basis, points, sides)
-        rounding = 8 * _EPSILON * condition * (np.abs(scores) + sizes * np.linalg.norm(self.beta))
         self.nudges = (nudges / sizes)[order]
-        self.slack = ((2 * noise + rounding) / sizes)[order]
+        self.draws = draws[order]
+        self.slack = self._slack(scores, sizes)[order]
+        self.places = np.full(len(counts), -1)  # of each point in the vertex
+        self.places[np.flatnonzero(counts)[order]] = np.arange(n)
+
+    def _noise(self, scores: np.ndarray) -> np.ndarray:
+        """Return the size of the perturbation that keeps these scores from tying."""
+        return 2.0**-38 * (self.typical + np.abs(scores - self.median)) + 16 * _EPSILON * np.abs(scores)
+
+    def _slack(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        rounding = 8 * _EPSILON * self.condition * (np.abs(scores) + sizes * np.linalg.norm(self.beta))
+        return (2 * self._noise(scores) + rounding) / sizes
 
     def _vertex(
         self, basis: np.ndarray, points: np.ndarray, sides: np.ndarray | None = None
@@ -98,20 +112,37 @@ class Plane:
                 return order[walk.basis], order, np.concatenate([walk.sides[:reach], vertex.sides[reach:]])
         raise FloatingPointError(_FAILURE)
 
-    def _shifts(self, tests: np.ndarray, u: np.ndarray) -> np.ndarray:
+    def _shifts_after(self, tests: np.ndarray, u: np.ndarray, changes: Changes) -> np.ndarray:
+        changes = changes.where(self.places[changes.points] >= 0)
+        places = self.places[changes.points]
+        sizes = self.vertex.sizes[places]
+        nudges = self._noise(changes.scores) * self.draws[places]
+        residuals = (changes.scores + nudges) / sizes - (self.vertex.rows @ self.beta)[places]
+        d = len(self.beta)
+        spare = int(np.diff(changes.starts).max(initial=0))
+        moved = np.where(places < d, places, places + spare)
+        new = Replacements(changes.starts, moved, residuals, nudges / sizes, self._slack(changes.scores, sizes))
+        all_nudges, all_slack = (np.insert(part, d, np.zeros(spare)) for part in (self.nudges, self.slack))
+        return shifts_after(with_spare_points(self.vertex, spare), tests, u, all_nudges, all_slack, new)
+
+    def _shifts(self, tests: np.ndarray, u: np.ndarray, changes: Changes | None = None) -> np.ndarray:
         # The threshold is a step function of u, and its limit from below is wanted: step back past rounding.
         u = u - (2e-9 + 1e-14 * len(self.sizes))
 
         def solve(span: slice) -> np.ndarray:
+            if changes is not None:
+                return self._shifts_after(tests[span], u[span], changes.of(np.arange(len(tests))[span]))
             return simplex.shifts(self.vertex, tests[span], u[span], self.nudges, self.slack)
 
-        result = np.concatenate([[], *map_threads(solve, spans(len(tests), 64 + len(tests) // 32))])
+        # With changes, each piece copies the vertex.
+        least = 64 if changes is None else 2048 + len(self.sizes)
+        result = np.concatenate([[], *map_threads(solve, spans(len(tests), least + len(tests) // 32))])
         if np.isnan(result).any():
             raise FloatingPointError(_FAILURE)
         return result
 
-    def thresholds(self, tests: np.ndarray, u: np.ndarray) -> np.ndarray:
-        return tests @ self.beta + self._shifts(tests, u)
+    def thresholds(self, tests: np.ndarray, u: np.ndarray, changes: Changes | None = None) -> np.ndarray:
+        return tests @ self.beta + self._shifts(tests, u, changes)
 
     @cached_property
     def _axis_shifts(self) -> tuple[float, np.ndarray]:

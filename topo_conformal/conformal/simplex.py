@@ -30,6 +30,7 @@ class Vertex(NamedTuple):
     inverse: np.ndarray  # row j is the move of β that raises the fit at basic point j by 1 and holds the others
     pull: np.ndarray  # Σ η_i q_i outside the basis
     tau: float
+    spare: int = 0  # points right after the basis that may lie at any distance
 
 
 class Walk(NamedTuple):
@@ -58,7 +59,7 @@ def new_walk(vertex: Vertex) -> Walk:
 
 
 @inner
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for k in range(len(a)):
         total += a[k] * b[k]
@@ -66,7 +67,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @inner
-def _add(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+def add(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     for k in range(len(target)):
         target[k] += factor * source[k]
 
@@ -86,11 +87,11 @@ def _price(out: np.ndarray, columns: np.ndarray, move: np.ndarray, lo: int, hi: 
         for i in range(len(part)):
             part[i] += by_a * a[i] + by_b * b[i] + by_c * c[i] + by_e * e[i]
     for k in range(d - d % 4, d):
-        _add(part, move[k], columns[k, lo:hi])
+        add(part, move[k], columns[k, lo:hi])
 
 
 @inner
-def _bound(tau: float, size: float, side: float) -> float:
+def bound(tau: float, size: float, side: float) -> float:
     return size * (tau if side > 0 else tau - 1)
 
 
@@ -102,11 +103,11 @@ def _most_violated(vertex: Vertex, walk: Walk) -> tuple[int, float]:
     steepest = 0.0
     for j, point in enumerate(walk.basis):
         size = vertex.sizes[point]
-        eta = _dot(walk.inverse[j], walk.demand)
+        eta = dot(walk.inverse[j], walk.demand)
         walk.eta[j] = eta
         outside = eta - min(max(eta, (vertex.tau - 1) * size), vertex.tau * size)
         if abs(outside) > _FEASIBLE * size:
-            steepness = outside**2 / _dot(walk.inverse[j], walk.inverse[j])
+            steepness = outside**2 / dot(walk.inverse[j], walk.inverse[j])
             if steepness > steepest:
                 leaving = j
                 excess = outside
@@ -141,8 +142,8 @@ def _long_step(vertex: Vertex, walk: Walk, descent: float, reach: int) -> tuple[
     n = len(vertex.sizes)
     ratios = walk.ratios
     _find_crossings(vertex, walk, 0, reach)
-    moved = _dot(walk.shift, walk.shift)
-    along = _dot(walk.shift, walk.direction)
+    moved = dot(walk.shift, walk.shift)
+    along = dot(walk.shift, walk.direction)
     while True:
         point = -1
         step = np.inf
@@ -162,7 +163,7 @@ def _long_step(vertex: Vertex, walk: Walk, descent: float, reach: int) -> tuple[
         if relief >= descent * (1 - _PIVOT) - _FEASIBLE * relief:
             return point, reach
         descent -= relief
-        _add(walk.demand, walk.sides[point] * vertex.sizes[point], vertex.rows[point])
+        add(walk.demand, walk.sides[point] * vertex.sizes[point], vertex.rows[point])
         walk.sides[point] = -walk.sides[point]
         ratios[point] = np.inf
 
@@ -171,8 +172,8 @@ def _long_step(vertex: Vertex, walk: Walk, descent: float, reach: int) -> tuple[
 def _exchange(vertex: Vertex, walk: Walk, leaving: int, entering: int, side: float) -> None:
     old = walk.basis[leaving]
     row = vertex.rows[entering]
-    _add(walk.demand, _bound(vertex.tau, vertex.sizes[entering], walk.sides[entering]), row)
-    _add(walk.demand, -_bound(vertex.tau, vertex.sizes[old], side), vertex.rows[old])
+    add(walk.demand, bound(vertex.tau, vertex.sizes[entering], walk.sides[entering]), row)
+    add(walk.demand, -bound(vertex.tau, vertex.sizes[old], side), vertex.rows[old])
     walk.basis[leaving] = entering
     walk.sides[entering] = 0.0
     walk.sides[old] = side
@@ -183,27 +184,27 @@ def _exchange(vertex: Vertex, walk: Walk, leaving: int, entering: int, side: flo
 def _eliminate(inverse: np.ndarray, place: int, row: np.ndarray) -> None:
     """One step of Gauss-Jordan: update the inverse for `row` standing at `place` in the basis."""
     pivot_row = inverse[place]
-    scale = 1 / _dot(pivot_row, row)
+    scale = 1 / dot(pivot_row, row)
     for k in range(len(row)):
         pivot_row[k] *= scale
     for j in range(len(row)):
         if j != place:
-            _add(inverse[j], -_dot(inverse[j], row), pivot_row)
+            add(inverse[j], -dot(inverse[j], row), pivot_row)
 
 
 @inner
 def _is_certified(vertex: Vertex, walk: Walk, reach: int) -> bool:
     """Check optimality against the rows themselves, in case rounding has spoilt the updated inverse."""
-    allowed = 1e-7 * np.sqrt(_dot(walk.shift, walk.shift))
+    allowed = 1e-7 * np.sqrt(dot(walk.shift, walk.shift))
     for i in range(reach):
         wrong = -walk.residuals[i] * walk.sides[i] if walk.sides[i] else abs(walk.residuals[i])
         if not wrong <= allowed + 1e-12 * abs(vertex.residuals[i]):
             return False
     total = 0.0
     for j, point in enumerate(walk.basis):
-        _add(walk.demand, -walk.eta[j], vertex.rows[point])
+        add(walk.demand, -walk.eta[j], vertex.rows[point])
         total += vertex.sizes[point]
-    return np.sqrt(_dot(walk.demand, walk.demand)) <= 1e-8 * total
+    return np.sqrt(dot(walk.demand, walk.demand)) <= 1e-8 * total
 
 
 @inner
@@ -219,20 +220,20 @@ def solve(vertex: Vertex, walk: Walk, v: np.ndarray, careful: bool) -> tuple[int
         walk.demand[j] = -v[j] - vertex.pull[j]
         for k in range(d):
             walk.inverse[j, k] = vertex.inverse[j, k]
-    reach = min(n, d // 16 * 16 + 32)
+    reach = min(n, (d + vertex.spare) // 16 * 16 + 32)
     _bring_in_reach(vertex, walk, 0, reach)
     for _ in range(1000 + 20 * n):
         leaving, excess = _most_violated(vertex, walk)
         if leaving < 0:
             return OPTIMAL if _is_certified(vertex, walk, reach) else FAILED, reach
-        length = np.sqrt(_dot(walk.inverse[leaving], walk.inverse[leaving]))
+        length = np.sqrt(dot(walk.inverse[leaving], walk.inverse[leaving]))
         walk.direction[:] = 0.0
-        _add(walk.direction, -np.sign(excess) / length, walk.inverse[leaving])
+        add(walk.direction, -np.sign(excess) / length, walk.inverse[leaving])
         entering, reach = _long_step(vertex, walk, abs(excess) / length, reach)
         if entering < 0:
             return INFEASIBLE, reach
-        _add(walk.shift, walk.ratios[entering], walk.direction)
-        _add(walk.residuals[:reach], -walk.ratios[entering], walk.slopes)
+        add(walk.shift, walk.ratios[entering], walk.direction)
+        add(walk.residuals[:reach], -walk.ratios[entering], walk.slopes)
         _exchange(vertex, walk, leaving, entering, np.sign(excess))
         if careful:
             _refine_inverse(vertex, walk)
@@ -246,27 +247,35 @@ def _refine_inverse(vertex: Vertex, walk: Walk) -> None:
         _eliminate(walk.inverse, j, vertex.rows[point])
 
 
-@vectorised
-def shifts(vertex: Vertex, tests: np.ndarray, u: np.ndarray, nudges: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    """Return φ · (β - the vertex's β) at v = u φ for each test row φ: ±∞ if infeasible, NaN if not certified.
+@inner
+def shift_at(
+    vertex: Vertex, walk: Walk, v: np.ndarray, row: np.ndarray, u: float, nudges: np.ndarray, slack: np.ndarray
+) -> float:
+    """Return φ · (β - the vertex's β) at v = u φ for the test row φ: ±∞ if infeasible, NaN if not certified.
 
     The perturbation `nudges` is taken out of the result again, and each basic point's `slack` rounds it up.
     """
+    v[:] = 0.0
+    add(v, u, row)
+    outcome = FAILED
+    for careful in range(2):
+        if outcome == FAILED:
+            outcome = solve(vertex, walk, v, careful == 1)[0]
+    if outcome != OPTIMAL:
+        return np.inf * u if outcome == INFEASIBLE else np.nan
+    result = dot(row, walk.shift)
+    for j, point in enumerate(walk.basis):
+        weight = dot(walk.inverse[j], row)
+        result += weight * (walk.residuals[point] - nudges[point]) + abs(weight) * slack[point]
+    return result
+
+
+@vectorised
+def shifts(vertex: Vertex, tests: np.ndarray, u: np.ndarray, nudges: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Return `shift_at` for each test row."""
     walk = new_walk(vertex)
     v = np.empty(tests.shape[1])
     result = np.empty(len(tests))
     for test, row in enumerate(tests):
-        v[:] = 0.0
-        _add(v, u[test], row)
-        outcome = FAILED
-        for careful in range(2):
-            if outcome == FAILED:
-                outcome = solve(vertex, walk, v, careful == 1)[0]
-        if outcome == OPTIMAL:
-            result[test] = _dot(row, walk.shift)
-            for j, point in enumerate(walk.basis):
-                weight = _dot(walk.inverse[j], row)
-                result[test] += weight * (walk.residuals[point] - nudges[point]) + abs(weight) * slack[point]
-        else:
-            result[test] = np.inf * u[test] if outcome == INFEASIBLE else np.nan
+        result[test] = shift_at(vertex, walk, v, row, u[test], nudges, slack)
     return result

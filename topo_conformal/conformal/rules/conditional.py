@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...randomness import uniform
+from ..changes import Changes
 from ..conditional import ConditionalCalibration
 from .base import Points, Request, Rule
 
@@ -41,6 +42,12 @@ class Conditional(Rule):
 
     def thresholds(self, points: Points, alpha: float) -> np.ndarray:
         return self._solver(alpha).thresholds(_basis(points), self._draws(points)) - self._jitter(points)
+
+    def thresholds_after(self, points: Points, changes: Changes, alpha: float) -> np.ndarray:
+        """Return `thresholds` as they would be if the calibration scores had each test point's `changes`."""
+        jitter = np.broadcast_to(self._jitter(self.points), len(self.scores))
+        changes = changes._replace(scores=changes.scores + jitter[changes.points])
+        return self._solver(alpha).thresholds_after(_basis(points), changes, self._draws(points)) - self._jitter(points)
 
     def admits(self, points: Points, scores: np.ndarray, alpha: float) -> np.ndarray:
         return self._solver(alpha).admits(_basis(points), scores + self._jitter(points), self._draws(points))
