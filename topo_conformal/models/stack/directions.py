@@ -40,7 +40,7 @@ class WithDirections(Source):
     def _columns(self, graph: Graph, incoming: sp.csr_array, outgoing: sp.csr_array) -> np.ndarray:
         ins, outs = np.diff(incoming.indptr), np.diff(outgoing.indptr)
         columns = [np.log1p(ins), np.log1p(outs), np.arcsinh(ins - outs), (ins - outs) / (ins + outs + 1)]
-        labelled = np.isin(np.arange(len(ins)), graph.folds.nodes)
+        labelled = np.isin(np.arange(len(ins)), graph.labelled)
         labels = graph.known(self.classes) if self.classes else np.nan_to_num(graph.y)[:, None]
         for mean in map(row_means, (incoming, outgoing)):
             columns.append(mean @ labels / (mean @ labelled + 0.05)[:, None])

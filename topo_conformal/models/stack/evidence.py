@@ -37,7 +37,7 @@ class EvidenceSource(Source):
 
 
 def _with_known_labels(graph: Graph, opinion: Opinion) -> Opinion:
-    nodes, written = graph.folds.nodes, opinion.copy()
+    nodes, written = graph.labelled, opinion.copy()
     written[:, nodes] = graph.y[nodes, None] == np.arange(opinion.shape[2])
     return written
 

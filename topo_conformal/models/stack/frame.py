@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 from torch_geometric.data import Data
 
-from ...data import feature_matrix, has_scales, links, scale_links
+from ...data import feature_matrix, has_scales, is_labelled, links, scale_links
 from ...data.attributes import EDGE_SCALE
 from ...data.features import Matrix
 from ...kernels import Laplacian
@@ -37,6 +37,11 @@ class Graph:
     @cached_property
     def y(self) -> np.ndarray:
         return self.data.y.numpy()
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        """The nodes of the folds, in their order, and then any others that have a label."""
+        return np.concatenate([self.folds.nodes, np.setdiff1d(np.flatnonzero(is_labelled(self.y)), self.folds.nodes)])
 
     @cached_property
     def links(self) -> sp.csr_array:

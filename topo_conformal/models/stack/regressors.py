@@ -57,7 +57,7 @@ class ResidualProcess(Regressor):
 
     def predict(self, graph: Graph, base: ValuePredictive) -> ValuePredictive:
         residuals = np.nan_to_num(graph.y - base.centre)
-        return ValuePredictive(base.centre + self.kriging.held_out(graph.laplacian, residuals, graph.folds.nodes))
+        return ValuePredictive(base.centre + self.kriging.held_out(graph.laplacian, residuals, graph.labelled))
 
 
 @saved("trees", "forests")
