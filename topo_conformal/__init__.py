@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         graph_to_multiscale_hypergraph,
     )
     from .prediction import predict
+    from .propagation import Propagation
 
 __all__ = [
     "Calibrator",
@@ -29,6 +30,7 @@ __all__ = [
     "HypergraphData",
     "HypergraphKernelLifting",
     "MultiscaleKernelLifting",
+    "Propagation",
     "bayes",
     "conformal",
     "data",
@@ -57,6 +59,7 @@ _HOMES = {
     "HypergraphData": "data",
     "HypergraphKernelLifting": "lifting",
     "MultiscaleKernelLifting": "lifting",
+    "Propagation": "propagation",
     "evaluate": "evaluation",
     "graph_to_kernel_hypergraph": "lifting",
     "graph_to_multiscale_hypergraph": "lifting",

@@ -113,6 +113,10 @@ class Calibration:
     def _thresholds(self, rule: Rule, rows: Rows, alpha: float) -> np.ndarray:
         pieces = [rule.thresholds(rows.at(rows.places[span]).points(), alpha) for span in spans(len(rows), rule.chunk)]
         thresholds = np.concatenate([[], *pieces])
+        self._warn_of_infinite(thresholds, rows, alpha)
+        return thresholds
+
+    def _warn_of_infinite(self, thresholds: np.ndarray, rows: Rows, alpha: float) -> None:
         infinite = np.isposinf(thresholds)
         if infinite.any() and not self._short_groups(alpha):
             warnings.warn(
@@ -120,9 +124,8 @@ class Calibration:
                 f"{nodes_needed(alpha)} calibration nodes like them that alpha={alpha:g} needs, so they get every "
                 "label or an infinite interval. Label more nodes, raise alpha, or use fewer conditions.",
                 CalibrationWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
-        return thresholds
 
     def _sets(self, rows: Rows, score: ClassScore, alpha: float) -> np.ndarray:
         (rule,) = self.rules
@@ -156,14 +159,18 @@ class Calibration:
             results.append(regions if self.allow_empty else _with_predictions(regions, rows))
         return torch.from_numpy(np.stack(results) if levels.ndim else results[0])
 
+    def _tail_p_values(self, rows: Rows, y: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """Return [rows, tails] for one candidate label a row."""
+        scores = rows.score(rows.places, y).T
+        return np.column_stack([p_values(rule.scores, tail, u) for rule, tail in zip(self.rules, scores, strict=True)])
+
     def p_values(self, rows: Rows, y: np.ndarray | None) -> torch.Tensor:
-        """Return the p-values of split conformal, for every class or for the values `y`."""
+        """Return the marginal p-values, for every class or for the values `y`."""
         ids = replace(rows, basis=Basis([]), weights=None).points().ids
         u = uniform(self.request.seed, "p-value", ids) if self.request.randomize else np.ones(len(rows))
-        if isinstance(rows.score, ClassScore):
-            return torch.from_numpy(p_values(self.rules[0].scores, rows.score.table(rows.places), u[:, None]))
+        if isinstance(rows.predictive, ClassPredictive):
+            labels = range(rows.predictive.classes)
+            return torch.from_numpy(np.hstack([self._tail_p_values(rows, np.full(len(rows), k), u) for k in labels]))
         if y is None:
             raise ValueError("For values, pass the candidate value of each node as y.")
-        scores = rows.score(rows.places, y).T
-        tails = [p_values(rule.scores, tail, u) for rule, tail in zip(self.rules, scores, strict=True)]
-        return torch.from_numpy(np.minimum(len(tails) * np.min(tails, axis=0), 1))
+        return torch.from_numpy(np.minimum(len(self.rules) * self._tail_p_values(rows, y, u).min(axis=1), 1))

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -50,6 +49,12 @@ class Leaning:
         return Band(self.centre, self.centre, np.ones(len(self.centre)), signed=True).interval(nodes, reaches)
 
 
+def absurd_score(score: ValueScore, centre: np.ndarray, stddev: np.ndarray) -> float:
+    """Return the score of an absurd error. It is finite, for the conditional solver, and depends on no label."""
+    error = _FAR * (np.ptp(centre) + np.median(stddev))
+    return float(np.median(score(np.arange(len(centre)), centre + error).max(axis=1)))
+
+
 @dataclass(frozen=True)
 class ShapedScore:
     """`inner` scores numbers on the transform's scale, where it is lowest at `centre`. Labels are in the user's units.
@@ -63,16 +68,9 @@ class ShapedScore:
 
     inner: ValueScore
     centre: np.ndarray
-    stddev: np.ndarray
     transform: Transform
     support: Support
-
-    @cached_property
-    def cap(self) -> float:
-        """The score of an absurd error. It is finite, for the conditional solver, and depends on no label."""
-        nodes = np.arange(len(self.centre))
-        error = _FAR * (np.ptp(self.centre) + np.median(self.stddev))
-        return float(np.median(self.inner(nodes, self.centre + error).max(axis=1)))
+    cap: float
 
     def __call__(self, nodes: np.ndarray, y: np.ndarray) -> np.ndarray:
         is_possible = self.support.holds(y) & np.isfinite(self.transform(y))

@@ -1,12 +1,13 @@
 """The conformal layer."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.exceptions import NotFittedError
+from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
 from ..automatic import is_auto
@@ -20,10 +21,12 @@ from ..data.hosts import Graph
 from ..data.masks import fitted_in_each_split
 from ..data.nodes import Nodes, known_labels, nodes_in, without_labels
 from ..predictive import ClassPredictive, Predictive, UsersForm, from_user
+from ..propagation import FullCalibration, Passing, Propagation
 from ..targets import Labels, Target, label_vector, target_for
 from .conditions import Conditions, Context, build_basis, condition_named, listed
 from .node_arrays import in_order
-from .scores import Nonconformity, check_score, score_on
+from .propagating import check_propagation, propagation_for
+from .scores import Nonconformity, check_score, score_on, scorer_for
 from .weights import Weighting, node_weights
 
 
@@ -36,6 +39,7 @@ class _State:
     labels: np.ndarray
     unseen: bool
     calibration: Calibration
+    propagation: Propagation | None
 
     def rows_of(self, nodes: Nodes) -> Rows:
         return self.rows.at(nodes_in(self.data, nodes))
@@ -87,6 +91,8 @@ class ConformalLayer:
             method of the papers, whose coverage is also bounded from above.
         pool_groups: Join your own groups that expect fewer than 2/α calibration nodes, as `"auto"` does with its
             groups. Only their union is then guaranteed. With `False` they may get full sets or infinite intervals.
+        propagate: Let the calibration labels also correct the forecasts near them, with the same guarantee. `True`
+            learns how from the labels of `data.val_mask`, and may find that nothing helps. A `Propagation` says how.
         random_state: The seed of all noise. A node's set does not depend on which other nodes are asked for.
 
     Example:
@@ -109,6 +115,7 @@ class ConformalLayer:
         randomize: bool = False,
         allow_empty: bool = False,
         pool_groups: bool = True,
+        propagate: bool | Propagation = False,
         random_state: int = 0,
     ) -> None:
         self.alpha = check_alpha(alpha)
@@ -121,15 +128,30 @@ class ConformalLayer:
         self.randomize = randomize
         self.allow_empty = allow_empty
         self.pool_groups = pool_groups
+        self.propagate = propagate
         self.random_state = random_state
         self._state: _State | None = None
 
     def check_names(self, data: Data, target: Target) -> None:
         """Refuse a misspelt score or condition now, which `calibrate` would do only once there is a model."""
         check_score(self.nonconformity, target.predictive)
+        check_propagation(self.propagate, data, self.nonconformity, self.weights)
         for name in listed(self.conditions):
             if isinstance(name, str) and not is_auto(name):
                 condition_named(name, data)
+
+    def _calibration(
+        self, data: Data, rows: Rows, labels: np.ndarray, propagation: Propagation | None
+    ) -> tuple[Rows, Calibration]:
+        """Return the rows with any correction of their forecast, and their calibration. Their groups stay."""
+        settings = (self.alpha, self.randomize, self.random_state, self.allow_empty)
+        if propagation is None:
+            return rows, Calibration(rows, labels, *settings)
+        passing = Passing(propagation, data, rows.predictive, rows.places, labels)
+        scorer = scorer_for(str(self.nonconformity), self.score_options, rows.predictive, self.random_state)
+        score = scorer(passing.predictive, np.arange(data.num_nodes))
+        rows = replace(rows, predictive=passing.predictive, score=score)
+        return rows, FullCalibration(rows, labels, passing, scorer, *settings)
 
     def _rows(self, data: Data, predictive: Predictive, nodes: np.ndarray, pool: np.ndarray) -> Rows:
         """Return the calibration nodes as the conformal side knows them: by their scores, conditions and weights."""
@@ -170,8 +192,10 @@ class ConformalLayer:
             belief = belief.widened(max(labels.max() + 1, len(getattr(graph, "class_names", []))))
         visible = without_labels(graph, keep=np.flatnonzero(fitted))
         rows = self._rows(visible, belief, places, ~fitted)
-        calibration = Calibration(rows, labels, self.alpha, self.randomize, self.random_state, self.allow_empty)
-        self._state = _State(visible, rows, labels, unseen, calibration)
+        check_propagation(self.propagate, graph, self.nonconformity, self.weights)
+        propagation = propagation_for(self.propagate, visible, belief)
+        rows, calibration = self._calibration(visible, rows, labels, propagation)
+        self._state = _State(visible, rows, labels, unseen, calibration, propagation)
         return self
 
     def _calibrated(self, data: "Graph | None" = None, predictive: UsersForm | None = None) -> _State:
@@ -187,6 +211,7 @@ class ConformalLayer:
         old = order[: state.data.num_nodes]
         twin.conditions = in_order(self.conditions, old, grown.num_nodes)
         twin.weights = in_order(self.weights, old, grown.num_nodes)
+        twin.propagate = state.propagation or False
         return twin.calibrate(
             grown, predictive, old[state.rows.places], state.labels, unseen=state.unseen
         )._calibrated()
@@ -200,6 +225,20 @@ class ConformalLayer:
     def basis_(self) -> Basis:
         """The groups and columns that the conditions came to, for all nodes."""
         return self._calibrated().rows.basis
+
+    @property
+    def propagation_(self) -> Propagation | None:
+        """How the calibration labels correct the forecasts, or None if they do not."""
+        return self._calibrated().propagation
+
+    @property
+    def predictive_(self) -> Predictive:
+        """The forecast for all nodes that the sets are built around: the model's, with any correction."""
+        return self._calibrated().rows.predictive
+
+    def predict_distribution(self, nodes: Nodes = None) -> Categorical | Normal:
+        """Return `predictive_` for these nodes. It carries no guarantee."""
+        return self.predictive_.distribution(self._calibrated().rows_of(nodes).places)
 
     def group_masks(self, nodes: Nodes, y: Labels = None) -> dict[str, np.ndarray]:
         """Return the mask over `nodes` of each group in `groups_`. Groups of classes need their labels, `y`."""
@@ -239,7 +278,7 @@ class ConformalLayer:
     def p_values(self, nodes: Nodes = None, y: Labels = None) -> torch.Tensor:
         """Return marginal conformal p-values: [len(nodes), classes] or, for the values `y`, [len(nodes)].
 
-        They are those of split conformal with `allow_empty=True`, whatever the conditions and weights.
+        They agree with the sets of `conditions=[]` and `allow_empty=True`, whatever the conditions and weights are.
         """
         state = self._calibrated()
         return state.calibration.p_values(state.rows_of(nodes), None if y is None else as_array(y).ravel())

@@ -12,13 +12,14 @@ from torch_geometric.data import Data
 from ..checks import as_array, check_choice, check_finite
 from ..conformal import scores
 from ..conformal.scores import VALUE_SCORES, ClassScore, Options, Score, with_defaults
-from ..conformal.shaped_scores import Leaning, ShapedScore
+from ..conformal.shaped_scores import Leaning, ShapedScore, absurd_score
 from ..conformal.value_scores import Searched
 from ..data import feature_matrix, neighbour_mean
 from ..data.cache import remembered
 from ..data.graph import NeighbourMean
 from ..kernels.nearest import nearest_by_features
 from ..predictive import ClassPredictive, Predictive
+from ..propagation.calibration import Scorer
 from ..randomness import generator
 from ..targets.shaped import ShapedPredictive
 from ..targets.transforms import Transform
@@ -75,17 +76,42 @@ class _UsersValueScore:
         return as_array(result).reshape(len(y))
 
 
+def _named_shaped(name: str, options: Options, predictive: ShapedPredictive, cap: float | None = None) -> ShapedScore:
+    """A named score works on the model's scale."""
+    centre, stddev = predictive.centre, predictive.uncertainty()
+    named = scores.value_score(name, options, predictive)
+    if name == "auto" and predictive.transform.name is not None:
+        named = Leaning.shortest(centre, stddev, predictive.transform)
+    cap = absurd_score(named, centre, stddev) if cap is None else cap
+    return ShapedScore(named, centre, predictive.transform, predictive.support, cap)
+
+
 def _shaped(data: Data, score: Nonconformity, options: Options, predictive: ShapedPredictive) -> ShapedScore:
-    """A named score works on the model's scale, and a user's function in the user's units."""
     if isinstance(score, str):
-        named = scores.value_score(score, options, predictive)
-        if score == "auto" and predictive.transform.name is not None:
-            named = Leaning.shortest(predictive.centre, predictive.uncertainty(), predictive.transform)
-        return ShapedScore(named, predictive.centre, predictive.uncertainty(), predictive.transform, predictive.support)
-    normal = predictive.distribution()
+        return _named_shaped(score, options, predictive)
+    normal = predictive.distribution()  # a user's function works in the user's units
     centre, stddev = as_array(normal.mean), as_array(normal.stddev)
     searched = Searched(_UsersValueScore(score, data, predictive, options), centre)
-    return ShapedScore(searched, centre, stddev, Transform(), predictive.support)
+    return ShapedScore(searched, centre, Transform(), predictive.support, absurd_score(searched, centre, stddev))
+
+
+def reads_one_node(score: Nonconformity) -> bool:
+    """Tell whether a node's score is known to depend on its own forecast alone."""
+    return isinstance(score, str) and score not in _DIFFUSED
+
+
+def scorer_for(name: str, options: Options, forecast: Predictive, seed: int) -> Scorer:
+    """Return the function that scores corrections of `forecast`. Whatever is not of one node stays as it is there."""
+    read = forecast.for_score(name)
+    cap = _named_shaped(name, options, read).cap if isinstance(read, ShapedPredictive) else None
+
+    def scorer(corrected: Predictive, nodes: np.ndarray) -> Score:
+        read = corrected.for_score(name)
+        if isinstance(read, ShapedPredictive):
+            return _named_shaped(name, options, read, cap)
+        return scores.named_score(name, options, read, seed, nodes)
+
+    return scorer
 
 
 def score_on(data: Data, score: Nonconformity, options: Options, predictive: Predictive, seed: int) -> Score:
