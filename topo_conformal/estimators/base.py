@@ -17,6 +17,7 @@ from torch.distributions import Categorical, Normal
 from torch_geometric.data import Data
 
 from .. import storage
+from ..automatic import is_auto
 from ..checks import CalibrationWarning, check_alpha, check_device
 from ..conformal.calibration import Alphas
 from ..conformal.scores import Options
@@ -28,16 +29,20 @@ from ..data.nodes import Nodes, known_labels, without_labels
 from ..layer import ConformalLayer
 from ..layer.conditions import Conditions
 from ..layer.node_arrays import in_order, node_count
+from ..layer.propagating import obstacle_to_propagation
 from ..layer.scores import Nonconformity
 from ..layer.weights import Weighting
 from ..lifting.registry import AnyLifting
 from ..models import CFGNN, Model, Network, NetworkSettings, Problem
+from ..models.stack.frame import Stack
 from ..parallel import fixed_order
 from ..parts import saved
 from ..predictive import Predictive
+from ..propagation import Propagation
 from ..targets import Labels, Target
 from . import choice
 from .preparation import Preparation, nodes_to_fit, snapshot
+from .propagating import PropagationChoice, is_safe, of_stack
 from .state import GraphState
 from .trials import Chosen, best_of
 
@@ -52,6 +57,7 @@ LAYER_PARAMETERS = (
     "randomize",
     "allow_empty",
     "pool_groups",
+    "propagate",
     "random_state",
 )
 _NODE_ARRAYS = ("conditions", "weights")
@@ -62,7 +68,7 @@ _NODE_ARRAYS = ("conditions", "weights")
     *LAYER_PARAMETERS,
     *("lifting", "backbone", "posterior", "correction", "hidden_channels", "backbone_options", "training"),
     *("device", "progress", "preparation_", "model_", "correction_", "state_", "calibration_", "choices_"),
-    *("used_", "array_positions_", "n_features_in_", "n_nodes_in_", "history_"),
+    *("used_", "array_positions_", "n_features_in_", "n_nodes_in_", "history_", "propagation_"),
 )
 class ConformalNodeEstimator(BaseEstimator):
     """The arguments and methods that `ConformalNodeClassifier` and `ConformalNodeRegressor` share.
@@ -93,6 +99,8 @@ class ConformalNodeEstimator(BaseEstimator):
         randomize: As in `ConformalLayer`.
         allow_empty: As in `ConformalLayer`. By default, every set and interval holds the prediction.
         pool_groups: As in `ConformalLayer`. By default, your own groups are joined where they are too small.
+        propagate: Let the calibration labels also correct the forecasts near them, with the same guarantee. `"auto"`
+            does so for the stack, unless the calibration nodes lie in clusters. See also `ConformalLayer`.
         device: Where networks are trained. Results come back on the CPU.
         progress: Show a progress bar on a terminal.
 
@@ -107,6 +115,7 @@ class ConformalNodeEstimator(BaseEstimator):
     preparation_: Preparation
     model_: Model
     correction_: CFGNN | None
+    propagation_: Propagation | None  # of a stack
     state_: GraphState
     calibration_: tuple[np.ndarray, np.ndarray]  # the nodes, as numbered in state_, and their labels
     array_positions_: dict[str, np.ndarray]  # where the entries of conditions or weights that are arrays belong
@@ -133,6 +142,7 @@ class ConformalNodeEstimator(BaseEstimator):
         randomize: bool = False,
         allow_empty: bool = False,
         pool_groups: bool = True,
+        propagate: PropagationChoice = "auto",
         device: torch.device | str = "cpu",
         progress: bool = True,
     ) -> None:
@@ -154,6 +164,7 @@ class ConformalNodeEstimator(BaseEstimator):
         self.randomize = randomize
         self.allow_empty = allow_empty
         self.pool_groups = pool_groups
+        self.propagate = propagate
         self.device = device
         self.progress = progress
 
@@ -215,7 +226,9 @@ class ConformalNodeEstimator(BaseEstimator):
         self._forget(*(name for name in vars(self) if name.endswith("_")))
         check_device(self.device)
         graph, trained = snapshot(data, self.target), getattr(self.backbone, "trained", False) is True
-        self._layer().check_names(graph, self.target)  # before any training
+        self._layer(propagate=not is_auto(self.propagate) and self.propagate).check_names(
+            graph, self.target
+        )  # before any training
         self.correction_ = choice.choose_correction(self.correction, self.backbone)
         train, val = nodes_to_fit(graph, train, val, trained, self.random_state)
         labels = known_labels(graph, np.concatenate([train, val]), self.target)
@@ -239,6 +252,7 @@ class ConformalNodeEstimator(BaseEstimator):
             key: position for key in _NODE_ARRAYS if node_count(getattr(self, key)) == len(position)
         }
         self.state_ = GraphState(graph, structure, self._finished(inputs, predictive), position)
+        self.propagation_ = of_stack(self.model_, preparation, inputs, self.state_.predictive)
         return self
 
     @fixed_order()
@@ -277,7 +291,19 @@ class ConformalNodeEstimator(BaseEstimator):
             name: in_order(getattr(self, name), self.array_positions_.get(name, state.position), len(state.position))
             for name in _NODE_ARRAYS
         }
-        return self._layer(**arrays).calibrate(state.for_layer(), state.predictive, nodes, labels)
+        data = state.for_layer()
+        layer = self._layer(**arrays, propagate=self._propagation(data, nodes))
+        return layer.calibrate(data, state.predictive, nodes, labels)
+
+    def _propagation(self, data: Data, nodes: np.ndarray) -> bool | Propagation:
+        """Return the layer's `propagate` for these calibration nodes."""
+        learnt = self.propagation_
+        if self.propagate == "auto":
+            is_possible = learnt and not obstacle_to_propagation(data, self.nonconformity, self.weights)
+            return learnt if learnt and is_possible and is_safe(learnt, data, nodes, self.used_) else False
+        if self.propagate is True and isinstance(self.model_, Stack):
+            return learnt or False
+        return self.propagate
 
     def calibrate(self, nodes: Nodes, y: Labels = None, *, data: "Graph | None" = None) -> Self:
         """Calibrate on labelled nodes that `fit` did not use, drawn at random from the same pool as the test nodes.
@@ -326,15 +352,26 @@ class ConformalNodeEstimator(BaseEstimator):
         """The groups whose coverage is guaranteed, with their numbers of calibration nodes."""
         return self._layer_for([], None)[0].groups_
 
-    def predict(self, nodes: Nodes = None, *, data: "Graph | None" = None) -> torch.Tensor:
-        """Return each node's predicted value, or its likeliest class as an index into `classes_`."""
+    def _forecast(self, data: "Graph | None", propagate: bool) -> tuple[Predictive, GraphState]:
         state = self._state(data)
-        return torch.from_numpy(state.predictive.predictions()[state.rows(nodes)])
+        if not (propagate and hasattr(self, "layer_") and self.layer_.propagation_):
+            return state.predictive, state
+        return (self.layer_ if data is None else self._calibrated_on(state, *self.calibration_)).predictive_, state
 
-    def predict_distribution(self, nodes: Nodes = None, *, data: "Graph | None" = None) -> Categorical | Normal:
-        """Return the model's own distribution for the nodes, in the user's units. It carries no guarantee."""
-        state = self._state(data)
-        return state.predictive.distribution(state.rows(nodes))
+    def predict(self, nodes: Nodes = None, *, data: "Graph | None" = None, propagate: bool = True) -> torch.Tensor:
+        """Return each node's predicted value, or its likeliest class as an index into `classes_`.
+
+        Where calibration labels are propagated, they correct it as they do the sets, unless `propagate` is False.
+        """
+        forecast, state = self._forecast(data, propagate)
+        return torch.from_numpy(forecast.predictions()[state.rows(nodes)])
+
+    def predict_distribution(
+        self, nodes: Nodes = None, *, data: "Graph | None" = None, propagate: bool = True
+    ) -> Categorical | Normal:
+        """Return the distribution behind `predict`, in the user's units. It carries no guarantee."""
+        forecast, state = self._forecast(data, propagate)
+        return forecast.distribution(state.rows(nodes))
 
     def predict_region(self, nodes: Nodes = None, alpha: Alphas = None, *, data: "Graph | None" = None) -> torch.Tensor:
         """Return what `predict_set` or `predict_interval` does, whichever this estimator has."""

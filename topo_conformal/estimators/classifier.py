@@ -16,6 +16,7 @@ from ..data.hosts import Graph
 from ..data.nodes import Nodes
 from ..layer import ConformalLayer
 from ..parts import saved
+from ..predictive import Predictive
 from ..targets import Classification
 from .base import ConformalNodeEstimator
 from .state import GraphState
@@ -55,13 +56,13 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
             count = max(count, self.calibration_[1].max() + 1)
         return np.array([*names, *range(len(names), count)], dtype=object if names else np.int64)
 
-    def _probabilities(self, state: GraphState, rows: np.ndarray) -> np.ndarray:
-        return for_classes("label", state.predictive).widened(len(self._names(state))).probabilities(rows)
+    def _probabilities(self, forecast: Predictive, state: GraphState, rows: np.ndarray) -> np.ndarray:
+        return for_classes("label", forecast).widened(len(self._names(state))).probabilities(rows)
 
-    def predict_proba(self, nodes: Nodes = None, *, data: "Graph | None" = None) -> Tensor:
-        """Return the model's probabilities, [len(nodes), classes]."""
-        state = self._state(data)
-        return torch.from_numpy(self._probabilities(state, state.rows(nodes)))
+    def predict_proba(self, nodes: Nodes = None, *, data: "Graph | None" = None, propagate: bool = True) -> Tensor:
+        """Return the probabilities behind `predict`, [len(nodes), classes]."""
+        forecast, state = self._forecast(data, propagate)
+        return torch.from_numpy(self._probabilities(forecast, state, state.rows(nodes)))
 
     def predict_set(self, nodes: Nodes = None, alpha: Alphas = None, *, data: "Graph | None" = None) -> Tensor:
         """Return bool [len(nodes), classes] or, for a list of α, [len(alpha), len(nodes), classes].
@@ -74,10 +75,13 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
     def _columns(
         self, layer: ConformalLayer, state: GraphState, rows: np.ndarray, alpha: float | None
     ) -> Mapping[str, ArrayLike]:
-        sets, probabilities = layer.predict_set(rows, alpha).numpy(), self._probabilities(state, rows)
+        sets, probabilities = (
+            layer.predict_set(rows, alpha).numpy(),
+            self._probabilities(layer.predictive_, state, rows),
+        )
         names, ranked = self._names(state), np.argsort(-probabilities, axis=1, kind="stable")
         return {
-            "prediction": names[for_classes("label", state.predictive).likeliest(rows)],
+            "prediction": names[for_classes("label", layer.predictive_).likeliest(rows)],
             "probability": probabilities.max(axis=1),
             "set": [names[order[inside[order]]].tolist() for order, inside in zip(ranked, sets, strict=True)],
             "set_size": sets.sum(axis=1),

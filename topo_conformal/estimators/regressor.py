@@ -23,6 +23,7 @@ from ..targets import Regression, Target
 from ..targets.support import Bounds
 from . import choice
 from .base import ConformalNodeEstimator
+from .propagating import PropagationChoice
 from .state import GraphState
 
 
@@ -75,6 +76,7 @@ class ConformalNodeRegressor(ConformalNodeEstimator):
         randomize: bool = False,
         allow_empty: bool = False,
         pool_groups: bool = True,
+        propagate: PropagationChoice = "auto",
         device: torch.device | str = "cpu",
         progress: bool = True,
         transform: str | None = "auto",
@@ -99,6 +101,7 @@ class ConformalNodeRegressor(ConformalNodeEstimator):
             randomize=randomize,
             allow_empty=allow_empty,
             pool_groups=pool_groups,
+            propagate=propagate,
             device=device,
             progress=progress,
         )
@@ -126,4 +129,4 @@ class ConformalNodeRegressor(ConformalNodeEstimator):
         self, layer: ConformalLayer, state: GraphState, rows: np.ndarray, alpha: float | None
     ) -> Mapping[str, ArrayLike]:
         lower, upper = layer.predict_interval(rows, alpha).numpy().T
-        return {"prediction": state.predictive.predictions()[rows], "lower": lower, "upper": upper}
+        return {"prediction": layer.predictive_.predictions()[rows], "lower": lower, "upper": upper}

@@ -82,7 +82,10 @@ def check_options(options: Arguments, methods: Methods, targets: Iterable[Target
 def check_layer(dataset: Dataset, arguments: Arguments) -> None:
     """Refuse a score or a condition that this data set cannot have."""
     data, task = dataset.data, dataset.target.name
-    layer = ConformalLayer(**{name: value for name, value in arguments.items() if name in LAYER_PARAMETERS})
+    options = {name: value for name, value in arguments.items() if name in LAYER_PARAMETERS}
+    if is_auto(options.get("propagate")):  # it holds back by itself where it cannot apply
+        del options["propagate"]
+    layer = ConformalLayer(**options)
     layer.check_names(data, dataset.target)
     for condition in listed(layer.conditions):
         if isinstance(condition, str) and not is_auto(condition):

@@ -14,6 +14,7 @@ from ..data import degrees, feature_matrix, neighbour_mean
 from ..data.graph import has_links
 from ..data.nodes import Nodes
 from ..estimators import ConformalNodeEstimator
+from ..propagation import closeness
 from ..randomness import generator
 
 Traits: TypeAlias = dict[str, np.ndarray]  # a number for each node, by name
@@ -89,7 +90,8 @@ def differences(model: ConformalNodeEstimator, nodes: Nodes, level: float = 0.01
     """Return the ways in which a model's calibration nodes differ from `nodes` by more than chance.
 
     Kolmogorov-Smirnov tests compare degree, closeness to the nodes of `fit`, the predictions, and the features,
-    with Bonferroni's correction at `level`. An empty result is no proof: labels may differ where nothing else does.
+    with Bonferroni's correction at `level`. For a model that can propagate labels, the weight that its kernel gives to
+    other calibration nodes is compared too. An empty result is no proof: labels may differ where nothing else does.
     """
     _, state, rows = model._layer_for(nodes, None)
     data, traits = state.for_layer(), feature_traits(state.data)
@@ -99,4 +101,9 @@ def differences(model: ConformalNodeEstimator, nodes: Nodes, level: float = 0.01
         own |= {"degree": degrees(data), "share of neighbours with training labels": neighbour_mean(data) @ used}
     traits |= {_unused(name, traits): values for name, values in own.items()}
     samples = {name: (values[model.calibration_[0]], values[rows]) for name, values in traits.items()}
-    return _compared(samples, level, ["calibration_mean", "predicted_mean"])
+    found = _compared(samples, level, ["calibration_mean", "predicted_mean"])
+    if propagation := model.layer_.propagation_ or model.propagation_:
+        near = closeness(propagation.kernel(data), model.calibration_[0], np.setdiff1d(rows, model.calibration_[0]))
+        if near.clearly_differs:
+            found.loc[len(found)] = ["weight on other calibration nodes", *near]
+    return found.sort_values("p_value", ignore_index=True)

@@ -237,7 +237,7 @@ def upgraded(manifest: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         old, kind = _attributes(state["model_"]), state["model_"]["object"][0]
         state["model_"] = upgrade.class_stack(old, lifted) if kind == "ClassStack" else _value_stack(old)
     # Its sets gain the prediction. All else that was automatic keeps its meaning.
-    state |= {"allow_empty": False, "pool_groups": False}
+    state |= {"allow_empty": False, "pool_groups": False, "propagate": "auto", "propagation_": None}
     if manifest["kind"] == "ConformalNodeClassifier" and state["nonconformity"] == "auto":
         state["nonconformity"] = "log_odds"
     if manifest["kind"] == "ConformalNodeRegressor":
