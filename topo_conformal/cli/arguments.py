@@ -149,6 +149,13 @@ def parser() -> ArgumentParser:
         help="groups to guarantee: auto (default), label, degree, a column, or no name for none",
     )
     add("--allow-empty", action="store_true", default=None, help=empty_help)
+    add(
+        "--no-propagate",
+        action="store_false",
+        dest="propagate",
+        default=None,
+        help="let no calibration label correct nearby nodes",
+    )
     add("--keep", metavar="COLUMN", help="columns of the node table to carry into the output", **_MANY)
     add("--backbone", metavar="NAME", help="default: auto, a stack of models")
     add("--lifting", type=_lifting, metavar="LIFTING", help=lifting_help)

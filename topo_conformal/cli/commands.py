@@ -132,7 +132,7 @@ def predict(options: Namespace) -> None:
     if options.sample_size is not None and options.sample is None:
         raise ValueError("--sample-size needs a file to write the sample to. Name it with --sample.")
     settings = _given(options, "alpha", "allow_empty", "conditions", "device", "backbone", "posterior")
-    settings |= _given(options, "repair", "random_labels", "refit", "sample_size")
+    settings |= _given(options, "propagate", "repair", "random_labels", "refit", "sample_size")
     if options.lifting is not None:
         if options.lifting.is_imported and options.save:
             raise ValueError(

@@ -60,6 +60,12 @@ def _differences(history: History) -> list[str]:
     return ["Finding: the labelled nodes differ from the unlabelled ones.", *(f"  {line}" for line in history.findings)]
 
 
+def _propagation(model: ConformalNodeEstimator, history: History) -> list[str]:
+    if history.findings and is_auto(model.propagate) and model.propagation_ and not model.layer_.propagation_:
+        return ["The calibration labels are not propagated to the nodes near them, since that needs random labels."]
+    return []
+
+
 def _reviews(model: ConformalNodeEstimator, history: History) -> list[str]:
     if not len(history.reviewed):
         return []
@@ -96,7 +102,7 @@ def _about(model: ConformalNodeEstimator) -> list[str]:
 
 def claim_for(model: ConformalNodeEstimator, history: History, unlabelled: np.ndarray) -> Claim:
     """Say what holds for the unlabelled nodes. A finding comes first."""
-    found = [*_differences(history), *_reviews(model, history)]
+    found = [*_differences(history), *_propagation(model, history), *_reviews(model, history)]
     if not found:
         if model.weights is not None:  # only the user knows whether they are the true likelihood ratio
             return Claim("estimate", "\n".join(_estimate(model, history)))

@@ -3,6 +3,7 @@
 import numpy as np
 from torch_geometric.data import Data
 
+from ..automatic import is_auto
 from ..conformal import nodes_needed
 from ..data import is_labelled, split_nodes
 from ..data.graph import has_links
@@ -15,6 +16,7 @@ from .repair import CHECK_LEVEL, findings
 from .sample import check_sample
 
 _MOST_CALIBRATION_NODES = 10_000
+_MANY = 50  # labels, times α
 
 
 def unlabelled_nodes(labelled: np.ndarray) -> np.ndarray:
@@ -26,18 +28,28 @@ def unlabelled_nodes(labelled: np.ndarray) -> np.ndarray:
     return np.flatnonzero(~labelled)
 
 
+def _calibration_size(model: ConformalNodeEstimator, count: int, is_random: bool) -> int:
+    """Return how many of `count` labels calibrate: a third, or half where they are many and will be propagated.
+
+    Few labels seldom lie near the nodes to predict, so they do more for training.
+    """
+    propagates = is_random and is_auto(model.backbone) and model.propagate is not False and model.weights is None
+    share = 2 if propagates and count >= _MANY / model.alpha else 3
+    return max(nodes_needed(model.alpha), min(count // share, _MOST_CALIBRATION_NODES))
+
+
 def _held_out(
     model: ConformalNodeEstimator, data: Data, labelled: np.ndarray, repair: bool
 ) -> tuple[np.ndarray, History]:
-    """Return a third of the labelled nodes: at random or, if they differ from the other nodes, in blocks."""
+    """Return the calibration nodes: at random or, if the labelled nodes differ from the others, in blocks."""
     count, least = int(labelled.sum()), nodes_needed(model.alpha)
     if count < least + 5:
         raise ValueError(
             f"There are {count} labelled nodes, and alpha={model.alpha:g} needs {least + 5}: {least} to calibrate and "
             "5 to fit. Label more nodes or raise --alpha."
         )
-    held = max(least, min(count // 3, _MOST_CALIBRATION_NODES))
     found = findings(labelling_differences(data, labelled, CHECK_LEVEL, model.random_state))
+    held = _calibration_size(model, count, is_random=not found)
     # The user's own weights are a ratio for all the labelled nodes, and would be wrong for blocks of them.
     if found and repair and model.weights is None and has_links(data):
         return held_out_in_blocks(data, labelled, held, model.random_state), History(found, blocks=True)
@@ -48,7 +60,7 @@ def _held_out(
 def fit_to_labelled(
     model: ConformalNodeEstimator, data: Data, sample: np.ndarray | None, repair: bool
 ) -> tuple[np.ndarray, History]:
-    """Calibrate on a random `sample`, or else on a third of the labelled nodes, and fit on the rest.
+    """Calibrate on a random `sample`, or else on some of the labelled nodes, and fit on the rest.
 
     Return the unlabelled nodes, and what is known of the labels.
     """

@@ -19,9 +19,11 @@ from ..data.hosts import Graph
 from ..data.nodes import Nodes
 from ..estimators import estimator_for, load
 from ..estimators.base import LAYER_PARAMETERS, ConformalNodeEstimator
+from ..estimators.propagating import ClusteredLabelsWarning
 from ..io.writing import check_output, write_table
 from ..targets import target_of
 from .claim import Claim, claim_for
+from .history import History
 from .later import recalibrate
 from .repair import checked, remove_weights
 from .rounding import rounded
@@ -60,6 +62,30 @@ def _reused(model: ConformalNodeEstimator | File, options: Mapping[str, object])
     return twin.set_params(**options)
 
 
+def _calibrated(
+    graph: Data,
+    model: ConformalNodeEstimator | File | None,
+    repair: bool,
+    random_labels: bool | Nodes | File,
+    refit: bool,
+    options: Mapping[str, object],
+) -> tuple[ConformalNodeEstimator, np.ndarray, History]:
+    """Return a model that is calibrated and checked, the unlabelled nodes, and what is known of the labels."""
+    declared = None if random_labels is None or isinstance(random_labels, bool) else sample_nodes(graph, random_labels)
+    if model is not None:
+        estimator = _reused(model, options)
+        unlabelled, history = recalibrate(
+            estimator, graph, random_labels is True if declared is None else declared, refit
+        )
+    elif refit or random_labels is True:
+        option = "--refit" if refit else "--random-labels without a sample"
+        raise ValueError(f"{option} is for labels that came after a model was fitted. Pass that model with --model.")
+    else:
+        estimator = estimator_for(target_of(graph.y))().set_params(**options)
+        unlabelled, history = fit_to_labelled(estimator, graph, declared, repair)
+    return estimator, unlabelled, checked(estimator, unlabelled, history, repair)
+
+
 def prediction(
     data: Graph,
     model: ConformalNodeEstimator | File | None = None,
@@ -75,19 +101,8 @@ def prediction(
     graph = as_data(data)
     kept = _kept_columns(graph, keep)
     check_count("sample_size", sample_size)
-    declared = None if random_labels is None or isinstance(random_labels, bool) else sample_nodes(graph, random_labels)
-    if model is not None:
-        estimator = _reused(model, options)
-        unlabelled, history = recalibrate(
-            estimator, graph, random_labels is True if declared is None else declared, refit
-        )
-    elif refit or random_labels is True:
-        option = "--refit" if refit else "--random-labels without a sample"
-        raise ValueError(f"{option} is for labels that came after a model was fitted. Pass that model with --model.")
-    else:
-        estimator = estimator_for(target_of(graph.y))().set_params(**options)
-        unlabelled, history = fit_to_labelled(estimator, graph, declared, repair)
-    history = checked(estimator, unlabelled, history, repair)
+    with warnings.catch_warnings(action="ignore", category=ClusteredLabelsWarning):  # the claim says so
+        estimator, unlabelled, history = _calibrated(graph, model, repair, random_labels, refit, options)
     history.store_in(estimator)
     claim = claim_for(estimator, history, unlabelled)
 
@@ -115,9 +130,9 @@ def predict(
 ) -> pd.DataFrame:
     """Return a row for each unlabelled node, as the command `topo-conformal predict` writes it.
 
-    A third of the labelled nodes calibrate, and the rest are learnt from. The guarantee assumes that the labelled
-    nodes are a random sample of all. Where they do not look like one, the calibration nodes are held out in blocks and
-    weighted, and the coverage is an estimate.
+    A third of the labelled nodes calibrate, or half if they are many, and the rest are learnt from. The guarantee
+    assumes that the labelled nodes are a random sample of all. Where they do not look like one, the calibration nodes
+    are held out in blocks and weighted, and the coverage is an estimate.
 
     `table.attrs["claim"]` is `"guarantee"`, `"estimate"` or `"none"`, and `table.attrs["statement"]` says it in words.
     If it is no guarantee, a `CalibrationWarning` says the same.
