@@ -4,7 +4,18 @@ import argparse
 import warnings
 from importlib import import_module
 
-SUITES = ("lifting", "backbones", "conformal", "bayes", "set_sizes", "gains", "ranges", "sampling", "interfaces")
+SUITES = (
+    "lifting",
+    "backbones",
+    "conformal",
+    "bayes",
+    "set_sizes",
+    "gains",
+    "propagation",
+    "ranges",
+    "sampling",
+    "interfaces",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -7,7 +7,7 @@ import numpy as np
 import topo_conformal as tc
 
 from .common import geometric_mean, graph, header, row
-from .set_sizes import ALPHA, CLASSES, VALUES, of_default, ratio, result, with_best_score
+from .set_sizes import ALPHA, CLASSES, VALUES, default_fits, of_default, ratio, result, with_best_score
 
 LIFTINGS = ("multiscale", "kernel", "khop", "knn")
 BACKBONES = ("kernelnet", "unigcn")
@@ -41,7 +41,8 @@ def _default(title, names):
     header(f"The default model: {title}", "graph", "lifted", "not lifted", "ratio", "seconds", "seconds, not lifted")
     ratios = []
     for name in names:
-        (_, (lifted, *_)), seconds = of_default(name)
+        lifted = of_default(name)[1][0]
+        seconds = np.mean([seconds for *_, seconds in default_fits(name)])
         plain, _, plain_seconds = result(name, lifting=None)
         ratios.append(ratio(name, lifted, plain, 1 - ALPHA))
         row(name, f"{lifted:.3f}", f"{plain:.3f}", ratios[-1], seconds, plain_seconds)

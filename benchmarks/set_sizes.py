@@ -70,14 +70,23 @@ def result(name, seeds=SEEDS, **options):
 
 
 @cache
-def of_default(name):
-    """Return what `measured` does for the default model, with default conditions and with none, and its seconds."""
-    fits = [fitted(name, seed) for seed in SEEDS]
-    figures = [
-        np.mean([measured(model.set_params(**setting), y, pool) for model, y, pool, _ in fits], axis=0)
+def default_fits(name):
+    return [fitted(name, seed) for seed in SEEDS]
+
+
+@cache
+def of_default(name, propagate="auto"):
+    """Return what `measured` does for the default model: with default conditions, and with none."""
+    return [
+        np.mean(
+            [
+                measured(model.set_params(propagate=propagate, **setting), y, pool)
+                for model, y, pool, _ in default_fits(name)
+            ],
+            axis=0,
+        )
         for setting in (DEFAULT, MARGINAL)
     ]
-    return figures, np.mean([seconds for *_, seconds in fits])
 
 
 def _size(fits, score, setting, draws):
@@ -127,7 +136,7 @@ def _against_baselines(title, names):
     header(title, "graph", *columns)
     ratios = []
     for name in names:
-        ours = of_default(name)[0]
+        ours = of_default(name)
         theirs = [*map(min, zip(*(with_best_score(name, backbone) for backbone in BASELINES), strict=True))]
         ratios.append(
             [ratio(name, a[0], b[0], least) for a, b, least in zip(ours, theirs, (1, 1 - ALPHA), strict=True)]
