@@ -121,8 +121,9 @@ def for_values(problem: Problem, process: bool) -> Stack:
             network,
             ValueNetworks("quantile network", ["labels"], layers=3, quantiles=True),
         ]
-    if process:
-        sources.append(ResidualProcess(f"{network.name} + GP", [network.name]))
+    # Through the residuals of its neighbours under kernelnet, a node would get its own label back.
+    if process and not has_scales(data):
+        sources.append(ResidualProcess("network + GP", ["network"]))
     estimates = [source.name for source in sources if isinstance(source, Regressor)]
     tails = [source.name for source in sources if isinstance(source, ValueNetworks)]
     blend = Blend("blend", ["labels", *estimates], alpha=problem.alpha, tails=tails)
