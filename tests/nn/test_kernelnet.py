@@ -105,11 +105,34 @@ def test_each_posterior_survives_saving_and_reads_no_hidden_label(task, posterio
 def test_errors_name_the_way_out(lifted):
     with pytest.raises(ValueError, match="Build it with scales=3"):
         tc.nn.build("kernelnet", lifted.num_features, 8, 1, scales=2)(lifted)
-    with pytest.raises(ValueError, match="at least 2 layers"):
-        tc.nn.build("kernelnet", 3, 8, 1, layers=1, known_values=True)
     net = tc.nn.build("kernelnet", lifted.num_features, 8, 5, known_values=True)
     with pytest.raises(ValueError, match="these labels are classes"):
         tc.nn.train(net, tc.MultiscaleKernelLifting()(tc.datasets.synthetic(60)), range(30))
     net.remember(torch.arange(200), torch.ones(200))
     with pytest.raises(ValueError, match="only on the graph that it was trained on"):
         net(lifted)
+
+
+def test_training_replaces_the_known_values_also_inside_another_module(lifted):
+    net = tc.nn.build("kernelnet", lifted.num_features, 8, 1, known_values=True)
+    net.remember(torch.arange(200), torch.ones(200))
+    tc.nn.train(tc.nn.wrap(net), lifted, range(50), epochs=1)
+    torch.testing.assert_close(net.known, lifted.y[:50].float())
+
+
+@pytest.mark.parametrize("kind", [tc.ConformalNodeClassifier, tc.ConformalNodeRegressor])
+def test_the_default_model_gives_each_network_the_options_that_it_has(kind):
+    data = tc.datasets.synthetic(100, task=kind.target.name)
+    model = kind(backbone_options={"residual": True, "layers": 1}, training={"epochs": 2}).fit(data, range(60))
+    recipes = {net.recipe["name"]: net.recipe for part in model.model_.sources for net in getattr(part, "nets", [])}
+    assert {name for name, recipe in recipes.items() if "residual" not in recipe} == {"kernelnet"}
+    with pytest.raises(TypeError, match="residuals"):
+        model.set_params(backbone_options={"residuals": True}).fit(data, range(60))
+
+
+def test_a_member_too_faint_for_float32_counts_as_none():
+    data = tc.data.from_incidence(np.ones((2, 1)))
+    data.membership_weights = torch.tensor([[1], [1e-17]], dtype=torch.float64).to_sparse()
+    (mean,) = scale_means(data, torch.zeros(0)).values()
+    assert (mean @ torch.tensor([[2.0], [3.0]])).tolist() == [[0], [2]]
+    assert mean.alone.tolist() == [[1], [0]]

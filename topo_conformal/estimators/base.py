@@ -196,7 +196,12 @@ class ConformalNodeEstimator(BaseEstimator):
 
     def _problem(self, preparation: Preparation, inputs: Data) -> Problem:
         networks = NetworkSettings(
-            self.hidden_channels, self.backbone_options or {}, self.training or {}, self.device, self.progress
+            self.hidden_channels,
+            self.backbone_options or {},
+            self.training or {},
+            self.device,
+            self.progress,
+            is_auto(self.backbone),
         )
         target, alpha = preparation.target, check_alpha(self.alpha)
         return Problem(inputs, preparation.train, preparation.val, target, alpha, self.random_state, networks)

@@ -10,7 +10,7 @@ from torch import nn
 from torch_geometric.data import Data
 
 from .. import nn as networks
-from ..nn.registry import defaults_for
+from ..nn.registry import defaults_for, without_foreign
 from ..predictive import Predictive
 from ..targets import Target
 
@@ -29,6 +29,7 @@ class NetworkSettings:
     training: Mapping[str, Any]
     device: torch.device | str
     progress: bool
+    for_several: bool = False  # backbones, each of which takes only the options that it has
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Problem:
         options: dict[str, Any] = {"device": settings.device, "random_state": self.seed, **building}
         if layers is not None:
             options["layers"] = layers
-        options |= settings.backbone_options
+        options |= (
+            without_foreign(name, settings.backbone_options) if settings.for_several else settings.backbone_options
+        )
         net = networks.build(name, x.shape[1], settings.hidden_channels, head.channels, **options)
         return net, self.fit(net, head, **training)
 

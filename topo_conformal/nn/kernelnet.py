@@ -125,7 +125,7 @@ class InterpolatingKernelNet(KernelNet):
 
     The known values are those that `remember` was given, and are stored with the weights. `data.y` is never read, so
     no calibration or test label can reach a prediction. They enter after the last exchange between nodes, so that
-    none can come back to its own node.
+    none can come back to its own node. That takes a second layer, even with `layers=1`.
     """
 
     known: Tensor  # for the first nodes of the graph, with NaN where there is none
@@ -140,8 +140,6 @@ class InterpolatingKernelNet(KernelNet):
         scales: int,
     ) -> None:
         super().__init__(in_channels, hidden_channels, out_channels, dropout, scales)
-        if layers < 2:
-            raise ValueError(f"With known_values=True, kernelnet needs at least 2 layers, got {layers}.")
         self.message = Linear(hidden_channels, _MESSAGES)
         widths = [hidden_channels + scales * 2 * (1 + _MESSAGES)] + [hidden_channels] * (layers - 2)
         self.later = nn.ModuleList(Linear(width, hidden_channels) for width in widths)

@@ -1,6 +1,7 @@
 """Backbones by name."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias
@@ -69,6 +70,7 @@ _ENTRIES = {
     },
 }
 BACKBONES = tuple(_ENTRIES)
+_OF_SOME = ("residual", "norm", "last_activation", "known_values")
 
 
 def _entry(name: str) -> Entry:
@@ -87,6 +89,12 @@ def defaults_for(name: str, target: Target, data: Data) -> Options:
     if "scales" in entry.options:
         options["scales"] = len(scales_of(data))
     return options
+
+
+def without_foreign(name: str, options: Mapping[str, object]) -> Options:
+    """Return `options` without those that only other backbones take. A misspelt one stays, and is refused later."""
+    own = inspect.signature(_entry(name).make).parameters
+    return {key: value for key, value in options.items() if key in own or key not in _OF_SOME}
 
 
 def build(

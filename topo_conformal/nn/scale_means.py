@@ -56,8 +56,8 @@ class _SharedMean:
         down = scaled(shared, columns=1 / totals)
         own = (down * shared).sum(axis=1)
         others = down @ totals - own
-        alone = np.diff(shared.indptr) == 0
-        factors = 1 / np.where(alone, 1, others)
+        alone = others <= 1e-6 * own  # members that are fainter would be lost in float32's rounding
+        factors = np.divide(1, others, out=np.zeros(len(others)), where=~alone)
         matrix = SparseMatrix.of(scaled(down, rows=factors), like)
         sums = SparseMatrix.of(shared.T, like)
         return cls(matrix, like.new_tensor(alone)[:, None], sums, like.new_tensor(own * factors)[:, None])

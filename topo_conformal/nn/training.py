@@ -91,10 +91,11 @@ def _checked_head(head: Head | None, target: Target, outputs: int, labels: np.nd
 
 
 def _remember(net: nn.Module, nodes: np.ndarray, labels: np.ndarray) -> None:
-    if isinstance(net, InterpolatingKernelNet):
-        if not np.issubdtype(labels.dtype, np.floating):
-            raise ValueError("known_values=True is for values, and these labels are classes. Leave it out.")
-        net.remember(torch.from_numpy(nodes), torch.from_numpy(labels))
+    for part in net.modules():
+        if isinstance(part, InterpolatingKernelNet):
+            if not np.issubdtype(labels.dtype, np.floating):
+                raise ValueError("known_values=True is for values, and these labels are classes. Leave it out.")
+            part.remember(torch.from_numpy(nodes), torch.from_numpy(labels))
 
 
 def _validation(head: Head, outputs: Tensor, y: Tensor) -> Validation:
@@ -126,11 +127,11 @@ def train(
     train_labels = known_labels(data, train_nodes, target)
     val_labels = known_labels(data, val_nodes, target)
     visible = without_labels(data, keep=train_nodes)
+    _remember(net, train_nodes, train_labels)
     with seeded_passes(net, options.get("random_state", 0), "lazy weights"), torch.no_grad():
         net = as_network(net, visible, isinstance(target, Classification))
         sample = net.eval()(visible)
     head = _checked_head(head, target, sample.shape[1], np.concatenate([train_labels, val_labels]))
-    _remember(net, train_nodes, train_labels)
     # The shortcut would pass over any part that a user has replaced.
     outputs = net.training_outputs if isinstance(net, Backbone) and runs_side_by_side(net) else net
 
