@@ -201,3 +201,15 @@ def test_errors_name_the_cause(options, message):
     data, y, forecast = homophilous(0)
     with pytest.raises(ValueError, match=message):
         tc.ConformalLayer(**options).calibrate(data, forecast, range(30), y[:30])
+
+
+@pytest.mark.parametrize("classes", [3, 20])
+def test_true_fits_no_noise(classes):
+    data = tc.data.as_data(nx.circulant_graph(300, [1, 2, 3]))
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        logits = 2 * rng.normal(size=(300, classes))
+        data.y = torch.tensor((logits + rng.gumbel(size=logits.shape)).argmax(axis=1))
+        data.val_mask = torch.tensor(rng.random(300) < 0.4)
+        layer = tc.ConformalLayer(conditions=[], propagate=True)
+        assert layer.calibrate(data, Categorical(logits=torch.tensor(logits)), ~data.val_mask).propagation_ is None

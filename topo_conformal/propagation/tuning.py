@@ -16,7 +16,9 @@ from .passing import Propagation, scale_kernels
 
 _MOST_NODES = 20_000  # whose corrections are compared with their targets
 _SHARE_LABELLED = 0.25  # of the pool, in the trial with drawn labels
-_LEAST_GAIN = 3.0  # in the log likelihood of labels. Less is no more than chance
+# Two nodes that are near each predict the other, so chance gains twice the usual log likelihood.
+_LEAST_GAIN = 6.0
+_GAIN_PER_EFFECT = 2.0  # Akaike's criterion, doubled
 _LEAST_SHARE = 0.05  # of the weights, for a scale to be worth its time
 _BOOST = 2.0  # A model that is only shown a label takes about half as much from it as one that is trained on it.
 _RIDGE = 2.0  # on the effects' distance from the plain ones
@@ -24,14 +26,24 @@ _RIDGE = 2.0  # on the effects' distance from the plain ones
 
 @fixed_order()
 def _fitted(
-    messages: Messages, data: Data, senders: np.ndarray, y: np.ndarray, nodes: np.ndarray, targets: np.ndarray
+    messages: Messages,
+    data: Data,
+    senders: np.ndarray,
+    y: np.ndarray,
+    nodes: np.ndarray,
+    targets: np.ndarray,
+    plainly: bool = False,
 ) -> tuple[Propagation, float]:
-    """Return the propagation whose corrections of `nodes` come nearest to `targets`, and its gain in log likelihood."""
+    """Return the propagation whose corrections of `nodes` come nearest to `targets`, and its gain in log likelihood.
+
+    `plainly` keeps the plain effects, and fits only the kernel.
+    """
     kernels = {name: kernel[nodes][:, senders] for name, kernel in scale_kernels(data).items()}
     sent = messages.of(senders, messages.level_of(senders, y))
     sums = torch.from_numpy(np.stack([kernel @ sent for kernel in kernels.values()], axis=2))
     masses = torch.from_numpy(np.column_stack([kernel.sum(axis=1) for kernel in kernels.values()]))
     plain, free = map(torch.from_numpy, messages.plain_effects())
+    free = torch.zeros_like(free) if plainly else free
     sizes = [len(kernels), 1, plain.numel()]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -70,8 +82,14 @@ def learnt_from_labels(data: Data, forecast: Predictive, nodes: np.ndarray, y: n
     if isinstance(messages, ValueMessages):
         messages = ValueMessages(messages.predictive, _typical_residual(messages, nodes, y))
     judged = slice(None, None, 1 + len(nodes) // _MOST_NODES)
-    propagation, gain = _fitted(messages, data, nodes, y, nodes[judged], messages.targets(nodes[judged], y[judged]))
-    return propagation if propagation.weights and gain > _LEAST_GAIN else None
+    targets = messages.targets(nodes[judged], y[judged])
+    best, best_gain = None, _LEAST_GAIN
+    for plainly in (True, False):
+        propagation, gain = _fitted(messages, data, nodes, y, nodes[judged], targets, plainly)
+        gain -= 0 if plainly else _GAIN_PER_EFFECT * messages.plain_effects()[1].sum()
+        if gain > best_gain:
+            best, best_gain = propagation, gain
+    return best
 
 
 def learnt_from_model(
