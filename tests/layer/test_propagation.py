@@ -213,3 +213,13 @@ def test_true_fits_no_noise(classes):
         data.val_mask = torch.tensor(rng.random(300) < 0.4)
         layer = tc.ConformalLayer(conditions=[], propagate=True)
         assert layer.calibrate(data, Categorical(logits=torch.tensor(logits)), ~data.val_mask).propagation_ is None
+
+
+def test_intervals_scale_with_the_unit():
+    data, y = homophilous(0)[0], np.sin(np.arange(40) / 3)
+    found = []
+    for unit in (1, 1e-15):
+        layer = tc.ConformalLayer(ALPHA, conditions=[], propagate=tc.Propagation({"edges": 2.0}, 0.5, unit=unit))
+        layer.calibrate(data, torch.zeros(40).double(), range(0, 40, 2), unit * y[::2])
+        found.append(layer.predict_interval() / unit)
+    torch.testing.assert_close(*found)

@@ -22,10 +22,6 @@ _ENTRIES = 2**20  # of the corrected forecasts that are held at once
 _ROUNDING = 1e-11  # by which two equal corrections can differ, when their terms are added in another order
 
 
-def _rounded_up(scores: np.ndarray) -> np.ndarray:
-    return scores * (1 + _ROUNDING * np.sign(scores)) + _ROUNDING
-
-
 class FullCalibration(Calibration):
     """`rows` have the corrected forecast. A candidate is admitted as it would be among all n + 1 labelled nodes."""
 
@@ -45,6 +41,12 @@ class FullCalibration(Calibration):
         self.passing = passing
         self.scorer = scorer
         self.solvers = [Conditional(self.request, rule.scores, rule.points) for rule in self.rules]
+        sizes = abs(self.rules[0].scores)
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        self.typical_score = np.median(sizes) if len(sizes) else 0.0
+
+    def _rounded_up(self, scores: np.ndarray) -> np.ndarray:
+        return scores * (1 + _ROUNDING * np.sign(scores)) + _ROUNDING * self.typical_score
 
     def _changes(self, tests: np.ndarray, levels: np.ndarray) -> list[Changes]:
         """Return, for each tail of the score, what these test nodes with these levels do to the calibration scores."""
@@ -67,7 +69,7 @@ class FullCalibration(Calibration):
             changes = self._changes(rows.places[piece], levels[piece])
             for tail, solver in enumerate(self.solvers):
                 thresholds[piece, tail] = solver.thresholds_after(points, changes[tail], alpha / len(self.solvers))
-        return _rounded_up(thresholds)
+        return self._rounded_up(thresholds)
 
     def _sets(self, rows: Rows, score: ClassScore, alpha: float) -> np.ndarray:
         scores = score.table(rows.places)
@@ -112,7 +114,7 @@ class FullCalibration(Calibration):
         return hull
 
     def _tail_p_values(self, rows: Rows, y: np.ndarray, u: np.ndarray) -> np.ndarray:
-        own = -_rounded_up(-rows.score(rows.places, y))
+        own = -self._rounded_up(-rows.score(rows.places, y))
         plain = np.column_stack([p_values(rule.scores, tail, u) for rule, tail in zip(self.rules, own.T, strict=True)])
         levels = self.passing.messages.level_of(rows.places, y)
         for piece in self._pieces(rows.places):
