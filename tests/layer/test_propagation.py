@@ -11,6 +11,7 @@ from torch.distributions import Categorical, Normal
 import topo_conformal as tc
 from tests.support import graph_data, left_out_in_turn
 from topo_conformal.conformal import class_scores
+from topo_conformal.propagation import closeness
 
 pytestmark = pytest.mark.filterwarnings("ignore::topo_conformal.conformal.CalibrationWarning")
 
@@ -223,3 +224,11 @@ def test_intervals_scale_with_the_unit():
         layer.calibrate(data, torch.zeros(40).double(), range(0, 40, 2), unit * y[::2])
         found.append(layer.predict_interval() / unit)
     torch.testing.assert_close(*found)
+
+
+def test_calibration_nodes_in_pairs_are_found_out():
+    data = tc.data.as_data(nx.circulant_graph(600, [1, 2, 3]))
+    for seed in range(20):
+        firsts = 2 * np.random.default_rng(seed).choice(300, 15, replace=False)
+        cal = np.concatenate([firsts, firsts + 1])
+        assert closeness(STRONG.kernel(data), cal, np.setdiff1d(np.arange(600), cal)).clearly_differs

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy import special
 
-_LEVEL = 1e-5
+_LEVEL = 1e-3
 _LEAST_RATIO = 1.2
 
 
