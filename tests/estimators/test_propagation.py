@@ -138,11 +138,20 @@ def test_predict_says_when_it_does_not_propagate():
     data.y[tc.data.degrees(data) < 5] = -1
     with pytest.warns(CalibrationWarning, match="not propagated to the nodes near them"):
         tc.predict(data, **QUICK)
+    with pytest.raises(ValueError, match="propagation needs random labels"):
+        tc.predict(data, backbone="gcn", propagate=True, **QUICK)
 
 
 @pytest.mark.parametrize(
     ("labels", "options", "calibrating"),
-    [(240, {}, 80), (252, {}, 126), (252, {"propagate": False}, 84), (252, {"backbone": "gcn"}, 84)],
+    [
+        (240, {}, 80),
+        (252, {}, 126),
+        (252, {"propagate": False}, 84),
+        (252, {"backbone": "gcn"}, 84),
+        (252, {"nonconformity": "daps"}, 84),
+        (252, {"backbone": "gcn", "propagate": True}, 126),
+    ],
 )
 def test_predict_calibrates_on_half_where_labels_are_many_and_propagated(labels, options, calibrating):
     data = tc.datasets.synthetic(400)

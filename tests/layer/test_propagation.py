@@ -232,3 +232,10 @@ def test_calibration_nodes_in_pairs_are_found_out():
         firsts = 2 * np.random.default_rng(seed).choice(300, 15, replace=False)
         cal = np.concatenate([firsts, firsts + 1])
         assert closeness(STRONG.kernel(data), cal, np.setdiff1d(np.arange(600), cal)).clearly_differs
+
+
+@pytest.mark.parametrize("propagate", [False, True])
+def test_a_class_that_only_a_validation_node_has_gets_a_column(propagate):
+    data, y, forecast = homophilous(0)
+    data.y, data.val_mask = torch.tensor(np.append(y[:-1], 4)), torch.arange(40) >= 30
+    assert tc.ConformalLayer(propagate=propagate).calibrate(data, forecast, range(30)).predict_set().shape == (40, 5)

@@ -188,9 +188,10 @@ class ConformalLayer:
                 f"The predictive has {len(belief)} rows for {graph.num_nodes} nodes. Give it for all of them."
             )
         labels = known_labels(graph, places, target_for(belief), y)
-        if isinstance(belief, ClassPredictive):
-            belief = belief.widened(max(labels.max() + 1, len(getattr(graph, "class_names", []))))
         visible = without_labels(graph, keep=np.flatnonzero(fitted))
+        if isinstance(belief, ClassPredictive):
+            seen = labels if visible.y is None or not fitted.any() else np.append(labels, label_vector(visible.y))
+            belief = belief.widened(max(int(np.nanmax(seen)) + 1, len(getattr(graph, "class_names", []))))
         rows = self._rows(visible, belief, places, ~fitted)
         check_propagation(self.propagate, graph, self.nonconformity, self.weights)
         propagation = propagation_for(self.propagate, visible, belief)

@@ -41,7 +41,7 @@ def propagation_for(propagate: bool | Propagation, data: Data, forecast: Predict
         val = val[is_labelled(data.y)[val]]
     if not len(val):
         raise ValueError(
-            "propagate=True learns from the labelled nodes of data.val_mask, and there are none. Mark nodes that "
-            "neither trained the model nor calibrate it, or pass a tc.Propagation."
+            "propagate=True learns from the labelled nodes of data.val_mask, and there are none, or unseen=True "
+            "hides them. Mark nodes that neither trained the model nor calibrate it, or pass a tc.Propagation."
         )
     return learnt_from_labels(data, forecast, val, known_labels(data, val, target_for(forecast)))

@@ -60,6 +60,11 @@ def checked(model: ConformalNodeEstimator, unlabelled: np.ndarray, history: Hist
     if not history.findings and not len(history.reviewed):
         history = replace(history, findings=findings(differences(model, unlabelled, CHECK_LEVEL)))
     weighted = bool(history.findings) and repair and model.weights is None
+    if weighted and not is_auto(model.propagate) and model.propagate:
+        raise ValueError(
+            f"The labelled nodes differ from the others ({history.findings[0]}), and propagation needs random labels. "
+            "Leave propagate out, so that the calibration nodes can be weighted."
+        )
     without_auto = weighted and _has_auto(model)
     if weighted:
         _weigh(model, unlabelled)

@@ -10,6 +10,7 @@ from ..data.graph import has_links
 from ..data.nodes import node_labels
 from ..estimators import ConformalNodeEstimator
 from ..evaluation.shift import labelling_differences
+from ..layer.propagating import obstacle_to_propagation
 from .blocks import held_out_in_blocks
 from .history import History
 from .repair import CHECK_LEVEL, findings
@@ -28,12 +29,17 @@ def unlabelled_nodes(labelled: np.ndarray) -> np.ndarray:
     return np.flatnonzero(~labelled)
 
 
-def _calibration_size(model: ConformalNodeEstimator, count: int, is_random: bool) -> int:
+def _will_propagate(model: ConformalNodeEstimator, data: Data) -> bool:
+    is_stack = is_auto(model.backbone) and (model.posterior is None or is_auto(model.posterior))
+    is_wanted = is_stack if is_auto(model.propagate) else bool(model.propagate)
+    return is_wanted and not obstacle_to_propagation(data, model.nonconformity, model.weights)
+
+
+def _calibration_size(model: ConformalNodeEstimator, count: int, propagates: bool) -> int:
     """Return how many of `count` labels calibrate: a third, or half where they are many and will be propagated.
 
     Few labels seldom lie near the nodes to predict, so they do more for training.
     """
-    propagates = is_random and is_auto(model.backbone) and model.propagate is not False and model.weights is None
     share = 2 if propagates and count >= _MANY / model.alpha else 3
     return max(nodes_needed(model.alpha), min(count // share, _MOST_CALIBRATION_NODES))
 
@@ -49,7 +55,7 @@ def _held_out(
             "5 to fit. Label more nodes or raise --alpha."
         )
     found = findings(labelling_differences(data, labelled, CHECK_LEVEL, model.random_state))
-    held = _calibration_size(model, count, is_random=not found)
+    held = _calibration_size(model, count, not found and _will_propagate(model, data))
     # The user's own weights are a ratio for all the labelled nodes, and would be wrong for blocks of them.
     if found and repair and model.weights is None and has_links(data):
         return held_out_in_blocks(data, labelled, held, model.random_state), History(found, blocks=True)

@@ -61,6 +61,8 @@ class Propagation:
     def __post_init__(self) -> None:
         if not all(0 <= number < np.inf for number in (*self.weights.values(), self.damping)):
             raise ValueError(f"The weights and the damping must be finite and at least 0, got {self!r}.")
+        if self.effects is not None and not (np.ndim(self.effects) == 2 and np.isfinite(self.effects).all()):
+            raise ValueError("effects must be a matrix of finite numbers, or None.")
         check_positive("unit", self.unit)
 
     def kernel(self, data: Data) -> sp.csr_array:
