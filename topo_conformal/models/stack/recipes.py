@@ -21,6 +21,8 @@ from .regressors import Regressor, ResidualProcess, Ridge, Trees, ValueNetworks
 from .value_tables import LabelFeatures, SmoothedFeatures
 from .vote import Vote
 
+_FEW_LABELS = 1500  # With more, kernelnet doubles the time of a stack for classes, and its sets are no smaller.
+
 
 def _directed(table: Source, classes: int = 0) -> list[Source]:
     """Return sources that give the same table under the same name, with columns for the two directions."""
@@ -47,7 +49,7 @@ def _tables_and_opinions(problem: Problem, network: str, classes: int, cheap: bo
     data = problem.data
     counts = LabelCounts("counts", classes=classes)
     second: Source = LinearOpinion("smoothed features", ["words"], classes, hops=2, ridge=0.03)
-    if has_scales(data) and not cheap:
+    if has_scales(data) and not cheap and len(problem.train) + len(problem.val) <= _FEW_LABELS:
         second = NetworkOpinion("kernelnet", classes=classes)
     sources: list[Source] = [
         Words("words"),
