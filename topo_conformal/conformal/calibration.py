@@ -164,13 +164,15 @@ class Calibration:
         scores = rows.score(rows.places, y).T
         return np.column_stack([p_values(rule.scores, tail, u) for rule, tail in zip(self.rules, scores, strict=True)])
 
+    def _class_p_values(self, rows: Rows, score: ClassScore, u: np.ndarray) -> np.ndarray:
+        return p_values(self.rules[0].scores, score.table(rows.places), u[:, None])
+
     def p_values(self, rows: Rows, y: np.ndarray | None) -> torch.Tensor:
         """Return the marginal p-values, for every class or for the values `y`."""
         ids = replace(rows, basis=Basis([]), weights=None).points().ids
         u = uniform(self.request.seed, "p-value", ids) if self.request.randomize else np.ones(len(rows))
-        if isinstance(rows.predictive, ClassPredictive):
-            labels = range(rows.predictive.classes)
-            return torch.from_numpy(np.hstack([self._tail_p_values(rows, np.full(len(rows), k), u) for k in labels]))
+        if isinstance(rows.score, ClassScore):
+            return torch.from_numpy(self._class_p_values(rows, rows.score, u))
         if y is None:
             raise ValueError("For values, pass the candidate value of each node as y.")
         return torch.from_numpy(np.minimum(len(self.rules) * self._tail_p_values(rows, y, u).min(axis=1), 1))

@@ -113,6 +113,10 @@ class FullCalibration(Calibration):
                 searching = searching[np.isnan(ends[:, 0])]
         return hull
 
+    def _class_p_values(self, rows: Rows, score: ClassScore, u: np.ndarray) -> np.ndarray:
+        labels = range(self.passing.messages.levels)
+        return np.hstack([self._tail_p_values(rows, np.full(len(rows), label), u) for label in labels])
+
     def _tail_p_values(self, rows: Rows, y: np.ndarray, u: np.ndarray) -> np.ndarray:
         own = -self._rounded_up(-rows.score(rows.places, y))
         plain = np.column_stack([p_values(rule.scores, tail, u) for rule, tail in zip(self.rules, own.T, strict=True)])
