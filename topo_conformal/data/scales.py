@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from torch_geometric.data import Data
 
 from ..checks import as_array, check_finite
-from .attributes import SCALE_KEYS
+from .attributes import EDGE_SCALE, SCALE_KEYS
 from .graph import incidence
 from .hosts import as_data
 from .matrices import as_scipy, without_diagonal
@@ -90,3 +90,9 @@ def scale_links(data: Data) -> dict[str, sp.csr_array]:
         columns = np.flatnonzero(scales == number)
         links[name] = without_diagonal(owners[:, columns] @ weights[:, columns].T)
     return links
+
+
+def kernel_links(data: Data) -> dict[str, sp.csr_array]:
+    """Return `scale_links` without the edges, or nothing if the data has no scales."""
+    links = scale_links(data) if has_scales(data) else {}
+    return {name: members for name, members in links.items() if name != EDGE_SCALE}

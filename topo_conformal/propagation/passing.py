@@ -9,9 +9,10 @@ import scipy.sparse as sp
 from torch_geometric.data import Data
 
 from ..checks import check_choice, check_positive
-from ..data import has_scales, links, scale_links
+from ..data import links
 from ..data.attributes import EDGE_SCALE
 from ..data.cache import per_structure
+from ..data.scales import kernel_links
 from ..nn.graph import row_means, scaled
 from ..parts import saved
 from ..predictive import Predictive
@@ -27,9 +28,7 @@ def scale_kernels(data: Data) -> dict[str, sp.csr_array]:
     totals = edges.sum(axis=1)
     roots = np.where(totals > 0, totals, 1) ** -0.5
     kernels = {EDGE_SCALE: scaled(edges, roots, roots)}
-    for name, members in scale_links(data).items() if has_scales(data) else ():
-        if name != EDGE_SCALE:
-            kernels[name] = row_means(members)
+    kernels |= {name: row_means(members) for name, members in kernel_links(data).items()}
     return {name: kernel * (kernel >= _LEAST_WEIGHT) for name, kernel in kernels.items()}
 
 

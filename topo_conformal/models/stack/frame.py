@@ -11,9 +11,9 @@ import pandas as pd
 import scipy.sparse as sp
 from torch_geometric.data import Data
 
-from ...data import feature_matrix, has_scales, is_labelled, links, scale_links
-from ...data.attributes import EDGE_SCALE
+from ...data import feature_matrix, is_labelled, links
 from ...data.features import Matrix
+from ...data.scales import kernel_links
 from ...kernels import Laplacian
 from ...nn.graph import row_means
 from ...parts import saved
@@ -50,8 +50,7 @@ class Graph:
     @cached_property
     def scales(self) -> dict[str, sp.csr_array]:
         """The weights of each node's members at each scale of a multiscale lifting but the edges."""
-        scales = scale_links(self.data) if has_scales(self.data) else {}
-        return {name: members for name, members in scales.items() if name != EDGE_SCALE}
+        return kernel_links(self.data)
 
     @cached_property
     def smoothing(self) -> sp.csr_array:
