@@ -42,7 +42,7 @@ from ..propagation import Propagation
 from ..targets import Labels, Target
 from . import choice
 from .preparation import Preparation, nodes_to_fit, snapshot
-from .propagating import PropagationChoice, is_safe, of_stack
+from .propagating import PropagationChoice, if_safe, of_stack
 from .state import GraphState
 from .trials import Chosen, best_of
 
@@ -231,9 +231,8 @@ class ConformalNodeEstimator(BaseEstimator):
         self._forget(*(name for name in vars(self) if name.endswith("_")))
         check_device(self.device)
         graph, trained = snapshot(data, self.target), getattr(self.backbone, "trained", False) is True
-        self._layer(propagate=not is_auto(self.propagate) and self.propagate).check_names(
-            graph, self.target
-        )  # before any training
+        propagate = False if is_auto(self.propagate) else self.propagate
+        self._layer(propagate=propagate).check_names(graph, self.target)  # before any training
         self.correction_ = choice.choose_correction(self.correction, self.backbone)
         train, val = nodes_to_fit(graph, train, val, trained, self.random_state)
         labels = known_labels(graph, np.concatenate([train, val]), self.target)
@@ -297,18 +296,14 @@ class ConformalNodeEstimator(BaseEstimator):
             for name in _NODE_ARRAYS
         }
         data = state.for_layer()
-        layer = self._layer(**arrays, propagate=self._propagation(data, nodes))
+        propagate = self.propagate
+        if propagate == "auto":
+            obstacle = obstacle_to_propagation(data, self.nonconformity, self.weights)
+            propagate = False if obstacle else if_safe(self.propagation_, data, nodes, self.used_)
+        elif propagate is True and isinstance(self.model_, Stack):
+            propagate = self.propagation_ or False
+        layer = self._layer(**arrays, propagate=propagate)
         return layer.calibrate(data, state.predictive, nodes, labels)
-
-    def _propagation(self, data: Data, nodes: np.ndarray) -> bool | Propagation:
-        """Return the layer's `propagate` for these calibration nodes."""
-        learnt = self.propagation_
-        if self.propagate == "auto":
-            is_possible = learnt and not obstacle_to_propagation(data, self.nonconformity, self.weights)
-            return learnt if learnt and is_possible and is_safe(learnt, data, nodes, self.used_) else False
-        if self.propagate is True and isinstance(self.model_, Stack):
-            return learnt or False
-        return self.propagate
 
     def calibrate(self, nodes: Nodes, y: Labels = None, *, data: "Graph | None" = None) -> Self:
         """Calibrate on labelled nodes that `fit` did not use, drawn at random from the same pool as the test nodes.

@@ -75,10 +75,8 @@ class ConformalNodeClassifier(ConformalNodeEstimator):
     def _columns(
         self, layer: ConformalLayer, state: GraphState, rows: np.ndarray, alpha: float | None
     ) -> Mapping[str, ArrayLike]:
-        sets, probabilities = (
-            layer.predict_set(rows, alpha).numpy(),
-            self._probabilities(layer.predictive_, state, rows),
-        )
+        sets = layer.predict_set(rows, alpha).numpy()
+        probabilities = self._probabilities(layer.predictive_, state, rows)
         names, ranked = self._names(state), np.argsort(-probabilities, axis=1, kind="stable")
         return {
             "prediction": names[for_classes("label", layer.predictive_).likeliest(rows)],

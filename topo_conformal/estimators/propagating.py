@@ -36,8 +36,12 @@ def of_stack(model: Model, preparation: Preparation, inputs: Data, forecast: Pre
     return learnt_from_model(inputs, forecast, pool, informed, preparation.seed)
 
 
-def is_safe(propagation: Propagation, data: Data, calibration: np.ndarray, used: np.ndarray) -> bool:
-    """Tell whether the calibration nodes lie as a random sample of the nodes that `fit` has not `used` would."""
+def if_safe(
+    propagation: Propagation | None, data: Data, calibration: np.ndarray, used: np.ndarray
+) -> Propagation | bool:
+    """Return the propagation if the calibration nodes lie as a random sample of those not `used` would, or False."""
+    if propagation is None:
+        return False
     others = np.flatnonzero(~np.isin(np.arange(data.num_nodes), np.concatenate([calibration, used])))
     found = closeness(propagation.kernel(data), calibration, others)
     if found.clearly_differs:
@@ -46,6 +50,7 @@ def is_safe(propagation: Propagation, data: Data, calibration: np.ndarray, used:
             f"would: they give one another a weight of {found.calibration_mean:.2g}, and the other nodes give them "
             f"{found.other_mean:.2g}. If they and the nodes to predict are drawn from one pool, pass propagate=True.",
             ClusteredLabelsWarning,
-            stacklevel=6,
+            stacklevel=5,
         )
-    return not found.clearly_differs
+        return False
+    return propagation
